@@ -1,0 +1,185 @@
+"""Time reconciliation beside twiga and hierarchicalforecast, and on other shapes.
+
+    python benchmarks/reconciliation.py [peers] [shapes] [million]
+
+``peers`` needs the environment of ``requirements-reconciliation.txt``. Every time includes `fit`,
+and starts from a hierarchy that has not been used yet.
+"""
+
+import subprocess
+import sys
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from common import header, peak_gb, row, seconds
+
+from skforecast_hier import Hierarchy, ReconcilerTransformer, align, reconcile
+
+M5_LEVELS = {
+    "total": [],
+    **{name: [name] for name in ("state", "store", "cat", "dept", "item")},
+    **{f"{a}_{b}": [a, b] for a in ("state", "store") for b in ("cat", "dept")},
+    "item_state": ["item", "state"],
+}
+
+
+def m5_tags(n_items=3049, n_stores=10):
+    item, store = np.divmod(np.arange(n_items * n_stores), n_stores)
+    dept = item * 7 // n_items
+    codes = {"item": item, "store": store, "dept": dept, "cat": dept // 3, "state": store % 3}
+    tags = pd.DataFrame({name: name + pd.Series(v).astype(str) for name, v in codes.items()})
+    return tags.assign(unique_id=tags["item"] + "_" + tags["store"])
+
+
+def tree_tags(depth, children=2):
+    series = np.arange(children**depth)
+    tags = pd.DataFrame({f"l{k}": series // children**k for k in range(1, depth)})
+    return tags.assign(unique_id=series), [[], *([name] for name in tags)]
+
+
+def demand(hierarchy, n_past, n_ahead):
+    """Noisy base forecasts of sparse demand, and their residuals, which share a weekly shock."""
+    rng = np.random.default_rng(0)
+    rate = rng.lognormal(-1, 1.5, hierarchy.n_series)
+    mean = hierarchy.sum_up(rate[None])
+    base = mean * rng.lognormal(0, 0.15, (n_ahead, hierarchy.n_nodes))
+    residuals = np.empty((n_past, hierarchy.n_nodes))
+    for period in residuals:
+        sales = hierarchy.sum_up(rng.poisson(rate * rng.lognormal(0, 0.1))[None])
+        period[:] = sales - mean * rng.lognormal(0, 0.15, hierarchy.n_nodes)
+    return base, residuals
+
+
+def on_arrays(hierarchy, base, residuals=None, **options):
+    model = ReconcilerTransformer(replace(hierarchy), **options)  # a copy without its caches
+    return model.fit(base, residuals=residuals).transform(base)
+
+
+def long(values, keys, name, start):
+    dates = pd.date_range(start, periods=len(values), freq="W")
+    frame = keys.loc[keys.index.repeat(len(dates))].reset_index(drop=True)
+    return frame.assign(ds=np.tile(dates, len(keys)), **{name: values.T.ravel()})
+
+
+def peers():
+    from hierarchicalforecast.methods import MinTraceSparse
+    from scipy import sparse
+    from twiga import hierarchy as twiga
+
+    warnings.simplefilter("ignore")
+    tags = m5_tags()
+    hierarchy = Hierarchy.from_frame(tags, M5_LEVELS)
+    base, residuals = demand(hierarchy, 24, 6)
+    nodes, S = hierarchy.nodes, sparse.csr_matrix(hierarchy.summing_matrix)
+    levels = M5_LEVELS | {"bottom": ["unique_id"]}
+    their_keys = pd.concat(
+        part[["level"]].assign(series=twiga.level_key(part, levels[name]))
+        for name, part in nodes.groupby("level", sort=False)
+    )
+    ours, theirs = (
+        (long(base, keys, "forecast", "2024-07"), long(residuals, keys, "residual", "2024"))
+        for keys in (nodes[["unique_id"]], their_keys)
+    )
+    names = {"id_column": "unique_id", "date_column": "ds"}
+    history = long(residuals[:, -len(tags) :], tags, "y", "2024")
+    bottom = long(base[:, -len(tags) :], nodes.tail(len(tags))[tags.columns], "forecast", "2024-07")
+    reference = theirs[0][theirs[0].level == "store_dept"]
+    read = ours[0][theirs[0].level.isin(["store_dept", "bottom"])]
+
+    def our_mint(**options):
+        built = Hierarchy.from_frame(tags, M5_LEVELS)
+        return reconcile(ours[0], built, method="mint_shrink", residuals=ours[1], **options)
+
+    def their_mint():
+        return twiga.reconcile(
+            theirs[0], tags, levels, method="mint_shrink", residuals=theirs[1], **names
+        )
+
+    def their_wls(**options):
+        return MinTraceSparse("wls_struct", **options).fit_predict(S=S, y_hat=base.T)["mean"].T
+
+    races = {
+        "`mint_shrink`, long frames, hierarchy built": (our_mint, "twiga", their_mint),
+        "`wls_struct`, arrays": (lambda: on_arrays(hierarchy, base), "hierarchicalforecast", their_wls),
+        "Exact non-negative `wls_struct`, arrays": (
+            lambda: on_arrays(hierarchy, base, nonnegative=True),
+            "hierarchicalforecast",
+            lambda: their_wls(nonnegative=True),
+        ),
+        "Exact non-negative `mint_shrink`, long frames, hierarchy built": (
+            lambda: our_mint(nonnegative=True), "twiga, unconstrained", their_mint,
+        ),
+        "`aggregate`, 24 periods": (
+            lambda: replace(hierarchy).aggregate(history),
+            "twiga",
+            lambda: twiga.aggregate_levels(history, levels, ["y"], **names),
+        ),
+        "`align` to store and department": (
+            lambda: align(read, replace(hierarchy), level=["store", "dept"]),
+            "twiga",
+            lambda: twiga.align_to_level(bottom, reference, ["store", "dept"], **names),
+        ),
+    }  # fmt: skip
+    header("Work", "Ours, s", "Peer", "Peer, s", "Speed-up")
+    for work, (our_work, peer, their_work) in races.items():
+        our_time, their_time = seconds(our_work), seconds(their_work)
+        row(work, our_time, peer, their_time, their_time / our_time)
+    gap = on_arrays(hierarchy, base) - their_wls()
+    print(f"\nLargest difference from hierarchicalforecast's wls_struct: {np.abs(gap).max():.1e}")
+    print(f"Series that are negative without the constraint: {(their_wls() < 0).mean():.1%}")
+
+
+def shapes():
+    region, purpose = np.divmod(np.arange(304), 4)
+    zone = region * 27 // 76
+    tourism = pd.DataFrame({"region": region, "zone": zone, "state": zone // 4, "purpose": purpose})
+    places = [[], ["state"], ["zone"], ["region"]]
+    cases = {
+        "Tourism": (tourism.assign(unique_id=tourism.index), [*places, *([*p, "purpose"] for p in places[:3])], 96, 12),
+        "Binary tree, 15 deep": (*tree_tags(15), 24, 6),
+        "M5": (m5_tags(), M5_LEVELS, 24, 6),
+        "M5, daily residuals": (m5_tags(), M5_LEVELS, 1900, 28),
+    }  # fmt: skip
+    variants = [
+        (method, exact) for method in ("wls_struct", "mint_shrink") for exact in (False, True)
+    ]
+    header(
+        "Shape",
+        "Nodes",
+        "Residual periods",
+        "Ahead",
+        *(f"`{m}`{', ≥ 0' * e}, s" for m, e in variants),
+    )
+    for name, (tags, levels, n_past, n_ahead) in cases.items():
+        hierarchy = Hierarchy.from_frame(tags, levels)
+        base, residuals = demand(hierarchy, n_past, n_ahead)
+        times = []
+        for method, exact in variants:
+            arguments = (hierarchy, base, residuals if method == "mint_shrink" else None)
+            options = {"method": method, "nonnegative": exact}
+            times.append(seconds(lambda a=arguments, o=options: on_arrays(*a, **o), budget=2))
+        row(name, f"{hierarchy.n_nodes:,}", n_past, n_ahead, *times)
+
+
+def million():
+    """Run in a process of its own, so that the peak memory is this job's."""
+    subprocess.run([sys.executable, __file__, "growth"], check=True)
+
+
+def growth():
+    header("Nodes", "`mint_shrink`, s", "Over M5's", "Peak memory, GB", "With ≥ 0, s")
+    first = None
+    for shape in [(3049, 10), (20_000, 50)]:
+        hierarchy = Hierarchy.from_frame(m5_tags(*shape), M5_LEVELS)
+        arguments = (hierarchy, *demand(hierarchy, 24, 6))
+        free = seconds(lambda a=arguments: on_arrays(*a, method="mint_shrink"))
+        first, memory = first or free, peak_gb()
+        exact = seconds(lambda a=arguments: on_arrays(*a, method="mint_shrink", nonnegative=True))
+        row(f"{hierarchy.n_nodes:,}", free, free / first, memory, exact)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["peers", "shapes", "million"]:
+        {"peers": peers, "shapes": shapes, "million": million, "growth": growth}[part]()

@@ -1,0 +1,30 @@
+"""Fixtures shared by the tests and the doctests."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import Phase, settings
+
+_SEEDED = settings(deadline=None, derandomize=True, phases=[Phase.explicit, Phase.generate])
+settings.register_profile("quick", _SEEDED, max_examples=30)
+settings.register_profile("thorough", _SEEDED, max_examples=1000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+DATA = Path(os.environ.get("SKFORECAST_HIER_DATA", Path(__file__).parent.parent / "shared/data"))
+
+
+@pytest.fixture(params=["pandas", "polars"])
+def to_frame(request):
+    """Run a test on both libraries: this turns a pandas frame into one of the library's."""
+    return pl.from_pandas if request.param == "polars" else pd.DataFrame.copy
+
+
+@pytest.fixture
+def real_data():
+    """Read a public data set, or skip where they are not at hand."""
+    if not DATA.is_dir():
+        pytest.skip("set SKFORECAST_HIER_DATA to a folder with the public data sets")
+    return lambda name: pd.read_parquet(DATA / f"{name}.parquet")

@@ -1,0 +1,44 @@
+"""Sales forecasts that add up at every level of a hierarchy, as scikit-learn estimators.
+
+Names are imported on first use, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "_panel": ["complete_panel"],
+    "hierarchy": ["Hierarchy"],
+    "reconciliation": [
+        "ForecastTransformer",
+        "ReconcilerTransformer",
+        "TopDownAligner",
+        "align",
+        "is_coherent",
+        "naive_residuals",
+        "reconcile",
+        "round_coherent",
+        "shrinkage_intensity",
+        "shrunk_covariance",
+    ],
+}
+_PACKAGES = {name: package for package, names in _EXPORTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from skforecast_hier._panel import *  # noqa: F403
+    from skforecast_hier.hierarchy import *  # noqa: F403
+    from skforecast_hier.reconciliation import *  # noqa: F403
+else:
+    __all__ = sorted(_PACKAGES)
+
+    def __getattr__(name: str) -> object:
+        if name in _EXPORTS:
+            return import_module(f"{__name__}.{name}")
+        if name in _PACKAGES:
+            return getattr(import_module(f"{__name__}.{_PACKAGES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,119 @@
+"""A regular grid of periods, and the conversions between dates and period numbers."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+
+from skforecast_hier._panel._columns import Backend, Column, gather
+from skforecast_hier._panel._times import DAY, STAMP, Times, show_stamp, write_stamps
+from skforecast_hier._typing import Array, Ints, Mask
+
+Unit: TypeAlias = Literal["integer", "microsecond", "day", "month"]
+YEAR = 365.2425
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Periods of `step` units each, of which period 0 lies `start` units after the epoch.
+
+    Days and months follow the local clock, so they ignore daylight saving. They begin `clock`
+    microseconds after midnight, and months on their `day`, where 31 means the month's end.
+    """
+
+    unit: Unit
+    step: int
+    start: int
+    dtype: Any
+    backend: Backend
+    day: int = 1
+    clock: int = 0
+    season_length: int | None = None
+
+    def __str__(self) -> str:
+        if self.unit == "microsecond":
+            return f"every {self.step / 60e6:g} minutes"
+        return f"every {self.step}" + ("" if self.unit == "integer" else f" {self.unit}(s)")
+
+    @property
+    def dated(self) -> bool:
+        """Whether periods are dates, as opposed to integers."""
+        return self.unit != "integer"
+
+    @property
+    def days(self) -> float:
+        """The length of a period in days, or NaN for integers."""
+        lengths = {"integer": np.nan, "microsecond": 1 / DAY, "day": 1, "month": YEAR / 12}
+        return self.step * lengths[self.unit]
+
+    @property
+    def year(self) -> int | None:
+        """How many periods back "the same period last year" lies: 52 weeks, or 12 months."""
+        if not self.dated or self.days > YEAR:
+            return self.season_length
+        return round((YEAR if self.unit == "month" else 364) / self.days)
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """The lengths in periods of the day, week and year, for those that span several."""
+        if self.season_length or not self.dated:
+            return (self.season_length,) if self.season_length else ()
+        short = [round(days / self.days) for days in (1, 7) if self.days < days]
+        return tuple(length for length in (*short, self.year or 1) if length > 1)
+
+    def ticks(self, times: Times) -> Ints:
+        """Count whole units from the epoch to each distinct stamp."""
+        if self.unit in ("integer", "microsecond"):
+            return times.instant.astype(np.int64)
+        return times.wall.astype("M8[D]" if self.unit == "day" else "M8[M]").astype(np.int64)
+
+    def locate(self, times: Times) -> tuple[Ints, Mask]:
+        """Give the period of each distinct stamp, and whether the stamp is off the grid."""
+        if times.dated != self.dated:
+            raise ValueError(
+                f"The time column {times.name!r} must hold "
+                f"{'dates' if self.dated else 'integers'}, as it did in fit."
+            )
+        periods = (self.ticks(times) - self.start) // self.step
+        given = times.instant if self.unit == "microsecond" else times.wall
+        return periods, self.stamps(periods) != given
+
+    def stamps(self, periods: Any) -> Array:
+        """Give the stamp of each period: in UTC below a day, and by the local clock otherwise."""
+        ticks = self.start + self.step * np.asarray(periods, dtype=np.int64)
+        if self.unit in ("integer", "microsecond"):
+            return ticks.astype(STAMP) if self.dated else ticks
+        if self.unit == "day":
+            days = ticks.astype("M8[D]")
+        else:
+            first, following = ((ticks + i).astype("M8[M]").astype("M8[D]") for i in (0, 1))
+            days = np.minimum(first + (self.day - 1), following - 1)
+        return days.astype(STAMP) + np.timedelta64(self.clock, "us")
+
+    def dates(self, periods: Ints) -> Array:
+        """Give the stamp of each period by the local clock."""
+        if self.unit == "microsecond" and getattr(self.dtype, "time_zone", None):
+            return self.write(periods).dt.replace_time_zone(None).to_numpy().astype(STAMP)
+        return self.stamps(periods)
+
+    def numbers(self, periods: Ints) -> Array:
+        """Give each period as the reserved column holds it."""
+        stamps = self.stamps(periods)
+        return stamps.astype(np.int64) / DAY if self.dated else stamps
+
+    def write(self, periods: Ints, backend: Backend = None) -> Column:
+        """Make a time column like the one that was read."""
+        first = periods.min(initial=0)
+        stamps = self.stamps(np.arange(first, periods.max(initial=0) + 1))
+        utc = self.unit == "microsecond"
+        return gather(
+            write_stamps(stamps, self.dtype, backend or self.backend, utc=utc), periods - first
+        )
+
+    def show(self, period: Any) -> str:
+        """Spell a period for a message."""
+        return show_stamp(self.dates(np.array([period]))[0])
+
+    def shifted(self, periods: int) -> Self:
+        """Move period 0 forward."""
+        return replace(self, start=self.start + periods * self.step)

@@ -1,0 +1,246 @@
+"""Frame columns to NumPy arrays, and back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from itertools import islice, repeat
+from typing import Any, Self, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from joblib import cpu_count
+
+from skforecast_hier._typing import Array, Floats, Frame, Ints
+
+Table: TypeAlias = nw.DataFrame[Any]
+Column: TypeAlias = nw.Series[Any]
+#: The library whose frames go out.
+Backend: TypeAlias = Any
+
+
+def is_frame(data: object) -> bool:
+    """Whether `data` is an eager frame of any library."""
+    return isinstance(nw.from_native(data, pass_through=True), nw.DataFrame)  # type: ignore[call-overload]
+
+
+def column_names(data: Any) -> Array | None:
+    """The names of a frame's columns if they are all text, as scikit-learn requires."""
+    if is_frame(data) and all(isinstance(name, str) for name in data.columns):
+        return np.asarray(data.columns, dtype=object)
+    return None
+
+
+def as_table(frame: Frame, name: str = "X") -> Table:
+    """Wrap a pandas or polars frame that has rows."""
+    table = nw.from_native(frame, pass_through=True)
+    if not isinstance(table, nw.DataFrame):
+        raise TypeError(
+            f"{name} must be a pandas or polars DataFrame with a row per series and period, "
+            f"not {type(frame).__name__}. Collect a lazy frame first."
+        )
+    if len(table) == 0:
+        raise ValueError(f"{name} has no rows.")
+    return table
+
+
+def as_list(names: str | Iterable[str] | None) -> list[str]:
+    """Read a parameter that takes no column name, one, or several."""
+    return [names] if isinstance(names, str) else list(names if names is not None else [])
+
+
+def listing(values: Iterable[Any], most: int = 5) -> str:
+    """Quote the first few values, for an error message."""
+    shown = [repr(str(value)) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+
+
+def require_columns(table: Table, names: Iterable[str], remedy: str) -> None:
+    """Raise an error that names the absent columns and the way out."""
+    if absent := [name for name in names if name not in table.columns]:
+        raise ValueError(
+            f"The column {listing(absent)} is missing; the frame has "
+            f"{listing(table.columns, 12)}. {remedy}"
+        )
+
+
+def is_number(column: Column) -> bool:
+    """Whether the column holds numbers or flags, as opposed to text or dates."""
+    return bool(column.dtype.is_numeric() or column.dtype == nw.Boolean)
+
+
+def to_floats(column: Column) -> Floats:
+    """Read a column as float64, with NaN for its empty values."""
+    if is_number(column):
+        return np.asarray(column.cast(nw.Float64).to_numpy(), dtype=np.float64)
+    coded = Coded.read(column)
+    try:
+        return np.append(coded.names.astype(np.float64), np.nan)[coded.codes]
+    except ValueError as error:
+        raise ValueError(
+            f"The column {column.name!r} must hold numbers: convert it first ({error})."
+        ) from error
+
+
+def factorize(column: Column) -> tuple[Ints, Column]:
+    """Number a column's distinct values in any order, with -1 for the empty ones."""
+    # Tables mostly come sorted, and comparing text with its neighbour is cheaper than hashing it.
+    if column.dtype == nw.String and len(column) > 5000 and len(_run_starts(column[:500])) < 125:
+        starts = _run_starts(column)
+        codes, distinct = _factorize(gather(column, starts))
+        return np.repeat(codes, np.diff(starts, append=len(column))), distinct
+    return _factorize(column)
+
+
+def _run_starts(column: Column) -> Ints:
+    same = nw.maybe_reset_index(column[1:]) == nw.maybe_reset_index(column[:-1])
+    return np.flatnonzero(np.append(True, ~same.fill_null(False).to_numpy().astype(bool)))
+
+
+def _factorize(column: Column) -> tuple[Ints, Column]:
+    if column.implementation.is_pandas_like():  # narwhals would go through a much slower merge
+        codes, distinct = column.to_native().factorize()
+        return codes, nw.from_native(distinct.to_series(name=column.name), series_only=True)
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    elif column.dtype in (nw.Categorical, nw.Enum):
+        column = column.cast(nw.String)
+    distinct = column.drop_nulls().unique()
+    codes = column.replace_strict(
+        distinct.to_list(), range(len(distinct)), default=-1, return_dtype=nw.Int32
+    )
+    return codes.to_numpy(), distinct
+
+
+def as_text(values: Array) -> Array:
+    """Spell values as text, so that 1, 1.0 and "1" are the same key."""
+    if values.dtype.kind == "f" and (values % 1 == 0).all():
+        values = values.astype(np.int64)
+    return np.fromiter(map(str, values.tolist()), dtype=object, count=len(values))
+
+
+def read_values(column: Column) -> Array:
+    """Read a column without empty values: numbers and dates as they are, the rest as text."""
+    values = np.asarray(column.to_numpy())
+    if column.dtype == nw.String and not _holds_objects(column):
+        return values.astype(object, copy=False)
+    return as_text(values) if values.dtype.kind in "OUST" else values
+
+
+def _holds_objects(column: Column) -> bool:
+    """Whether this is a pandas column of Python objects, which narwhals only samples for text."""
+    return str(column.to_native().dtype) == "object"
+
+
+def positions(values: Array, known: Array) -> Ints:
+    """Find each of `values` in `known`, with -1 for those that are not there."""
+    if len(values) == len(known) and values.tolist() == known.tolist():
+        return np.arange(len(values))
+    index = dict(zip(known.tolist(), range(len(known)), strict=True))
+    return np.fromiter(map(index.get, values.tolist(), repeat(-1)), np.intp, len(values))
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as positions in its sorted distinct values, with -1 where it is empty."""
+
+    codes: Ints
+    values: Array
+
+    @classmethod
+    def read(cls, column: Column) -> Self:
+        """Encode a column, the same way whatever its row order, dtype or library."""
+        codes, distinct = factorize(column)
+        values = read_values(distinct)
+        order = np.argsort(values, kind="stable")
+        if values.dtype == object:
+            order = order[values[order] != ""]
+        values = values[order]
+        is_new = np.append(True, values[1:] != values[:-1])[: len(values)]  # 1 and "1" are one
+        rank = np.full(len(distinct) + 1, -1, dtype=np.int32)
+        rank[order] = np.cumsum(is_new) - 1
+        return cls(rank[codes], values[is_new])
+
+    @cached_property
+    def names(self) -> Array:
+        """The distinct values, as text."""
+        return self.values if self.values.dtype == object else as_text(self.values)
+
+    def text(self) -> Array:
+        """Each row's value as text, or "" where it is empty."""
+        return np.append(self.names, "")[self.codes]
+
+    def take(self, rows: Any) -> Self:
+        """Select rows."""
+        return type(self)(self.codes[rows], self.values)
+
+    def extended(self, other: "Coded") -> Self:
+        """Recode `other` with this column's codes; values that are new get further ones."""
+        found = positions(other.names, self.names)
+        new = found < 0
+        found[new] = len(self.values) + np.arange(new.sum())
+        if not new.any():
+            values = self.values
+        elif self.values.dtype.kind == other.values.dtype.kind:
+            values = np.concatenate([self.values, other.values[new]])
+        else:
+            values = np.concatenate([self.names, other.names[new]])
+        return type(self)(np.append(found, -1)[other.codes], values)
+
+    def write(self, backend: Backend) -> Column:
+        """Decode to a column of the library `backend`."""
+        return gather(new_column(self.values, backend), self.codes)
+
+
+def new_column(values: Array, backend: Backend) -> Column:
+    """Make a column of the library `backend`."""
+    return nw.new_series("", values.tolist() if values.dtype == object else values, backend=backend)
+
+
+def gather(column: Column, rows: Ints) -> Column:
+    """Take `rows` of a column, with an empty value for each -1."""
+    if len(column) == 0:
+        return new_column(np.full(len(rows), np.nan), column.implementation)
+    has_empty = bool(rows.min(initial=0) < 0)
+    if column.implementation.is_pandas_like():  # narwhals would gather the index too
+        if has_empty and (column.dtype.is_integer() or column.dtype == nw.Boolean):
+            column = nw.maybe_convert_dtypes(column)  # NumPy's integers cannot be empty
+        native = column.to_native()
+        taken = type(native)(native.array.take(rows, allow_fill=has_empty), copy=False)
+        return nw.from_native(taken, series_only=True)
+    if not has_empty:
+        return column[rows]
+    return column[np.append(np.arange(len(column)), 0)].shift(1)[rows + 1]
+
+
+def new_frame(columns: Mapping[str, Any], backend: Backend = None) -> Frame:
+    """Assemble arrays, coded columns and columns into a frame of the library `backend`."""
+    backend = backend or ("pandas" if find_spec("pandas") else "polars")
+
+    def native(values: Any) -> Any:
+        if isinstance(values, Coded):
+            values = values.write(backend)
+        elif not isinstance(values, nw.Series):
+            values = new_column(np.asarray(values), backend)
+        return nw.maybe_reset_index(values).to_native()
+
+    if any(isinstance(v, Coded) and len(v.codes) > 50_000 for v in columns.values()):
+        with ThreadPoolExecutor(cpu_count()) as pool:  # text is gathered without the GIL
+            natives = list(pool.map(native, columns.values()))
+    else:
+        natives = list(map(native, columns.values()))
+    return nw.from_dict(dict(zip(columns, natives, strict=True)), backend=backend).to_native()
+
+
+def matrix_frame(values: Floats, names: Sequence[str], backend: Backend) -> Frame:
+    """Name the columns of a matrix."""
+    return nw.from_numpy(values, schema=list(names), backend=backend).to_native()
+
+
+def with_index_of(frame: Frame, source: Frame) -> Frame:
+    """Give `frame` the pandas index of `source`, if it has one."""
+    index = nw.maybe_get_index(nw.from_native(source))
+    if index is not None:
+        frame.index = index
+    return frame

@@ -1,0 +1,62 @@
+"""Operations along time on grids of series by periods."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skforecast_hier._typing import Array, Floats, Ints, Mask
+
+_BLOCK_CELLS = 250_000
+
+
+def blocks(n_series: int, n_periods: int, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
+    """Cut the series into blocks whose temporary arrays stay small."""
+    size = max(cells // max(n_periods, 1), 1)
+    for start in range(0, n_series, size):
+        yield slice(start, min(start + size, n_series))
+
+
+def latest(mask: Mask) -> Ints:
+    """The latest period up to each cell in which `mask` holds, or -1."""
+    periods = np.arange(1, mask.shape[1] + 1, dtype=np.int32)
+    return np.maximum.accumulate(mask * periods, axis=1) - 1
+
+
+def first(mask: Mask) -> Ints:
+    """The first period of each series in which `mask` holds, or the number of periods."""
+    return np.where(mask.any(axis=1), mask.argmax(axis=1), mask.shape[1])
+
+
+def carry_forward(values: Floats) -> Floats:
+    """Replace each NaN by the latest value before it, if there is one."""
+    return np.take_along_axis(values, latest(~np.isnan(values)).clip(0), axis=1)
+
+
+def running_sum(values: Array, dtype: Any = np.float64) -> Array:
+    """Sums along time with a leading 0, so that ``[:, b] - [:, a]`` sums the periods a to b - 1."""
+    sums = np.zeros((len(values), values.shape[1] + 1), dtype=dtype)
+    np.cumsum(values, axis=1, dtype=dtype, out=sums[:, 1:])
+    return sums
+
+
+def zero_filled(values: Floats) -> Floats:
+    """Replace NaN by 0."""
+    return np.where(np.isnan(values), 0, values)
+
+
+def ratio(numerator: Any, denominator: Any, default: Any = np.nan) -> Floats:
+    """Divide, with `default` where the denominator is zero."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(denominator != 0, np.true_divide(numerator, denominator), default)
+
+
+def observed_mean(values: Floats, axis: int = 1, default: Any = np.nan) -> Floats:
+    """Average the values that are not NaN, with `default` where there are none."""
+    return ratio(zero_filled(values).sum(axis=axis), (~np.isnan(values)).sum(axis=axis), default)
+
+
+def observed_median(values: Floats) -> Floats:
+    """The lower median of each row's values that are not NaN."""
+    middle = ((~np.isnan(values)).sum(axis=1, keepdims=True) - 1).clip(0) // 2
+    return np.take_along_axis(np.sort(values, axis=1), middle, axis=1)[:, 0]

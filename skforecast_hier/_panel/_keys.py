@@ -1,0 +1,146 @@
+"""Which series each row belongs to, and the tags of each series."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+
+from skforecast_hier._panel._columns import Coded, Table, listing, positions, require_columns
+from skforecast_hier._typing import Array, Ints
+
+_ESCAPES = str.maketrans({"\\": "\\\\", "/": "\\/", "=": "\\="})
+
+
+def group(columns: Sequence[Ints], n_rows: int) -> tuple[Ints, Ints]:
+    """Number the distinct combinations of non-negative codes, in sorted order.
+
+    Returns each row's group, and one row of each group.
+    """
+    groups: Ints = np.zeros(n_rows, dtype=np.int32)
+    n_groups = 1
+    for codes in columns:
+        width = int(codes.max(initial=0)) + 1
+        combined = codes if n_groups == 1 else groups.astype(np.int64) * width + codes
+        if n_groups * width > 8 * n_rows:
+            distinct, groups = np.unique(combined, return_inverse=True)
+            n_groups = len(distinct)
+        else:  # a counting sort
+            seen = np.zeros(n_groups * width, dtype=bool)
+            seen[combined] = True
+            n_groups = int(seen.sum())
+            groups = combined if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1)[combined]
+    example = np.empty(n_groups, dtype=np.intp)
+    example[groups] = np.arange(n_rows)
+    return groups, example
+
+
+def escape(text: str) -> str:
+    """Escape the characters that separate the parts of a label."""
+    return text.translate(_ESCAPES)
+
+
+def join_keys(columns: Sequence[Coded], prefixes: Sequence[str]) -> Array:
+    """Join each row's keys into a label that no other combination of keys can have."""
+    parts = [
+        (prefix + np.fromiter(map(escape, column.names), dtype=object))[column.codes]
+        for prefix, column in zip(prefixes, columns, strict=True)
+    ]
+    return reduce(lambda left, right: left + "/" + right, parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """A row per series: its label, and its id and tag columns."""
+
+    labels: Array
+    columns: dict[str, Coded]
+    id_cols: tuple[str, ...]
+
+    @classmethod
+    def read(
+        cls, table: Table, id_cols: Sequence[str], tags: Sequence[str] = ()
+    ) -> tuple[Self, Ints]:
+        """Find the series of a long table, sorted by id, and the series of each row."""
+        require_columns(table, id_cols, "Name the column that identifies a series with id_col=.")
+        require_columns(table, tags, "Every column named in levels must be in the frame.")
+        ids = {name: Coded.read(table[name]) for name in id_cols}
+        for name, column in ids.items():
+            if column.codes.min() < 0:
+                raise ValueError(
+                    f"The id column {name!r} is empty in row {column.codes.argmin()}. "
+                    "Fill in the series' id, or drop the row."
+                )
+        series, example = group([column.codes for column in ids.values()], len(table))
+        columns = {name: column.take(example) for name, column in ids.items()}
+        parts = list(columns.values())
+        labels = parts[0].text() if len(parts) == 1 else join_keys(parts, [""] * len(parts))
+        for name in tags:
+            if name not in columns:
+                tag = Coded.read(table[name])
+                columns[name] = tag.take(example)
+                _check_tag(name, tag, example[series], series, labels)
+        return cls(labels, columns, tuple(id_cols)), series
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def tags(self) -> list[str]:
+        """The columns that say something about a series besides which one it is."""
+        return [name for name in self.columns if (name,) != self.id_cols]
+
+    def take(self, series: Any) -> Self:
+        """Select series."""
+        columns = {name: column.take(series) for name, column in self.columns.items()}
+        return type(self)(self.labels[series], columns, self.id_cols)
+
+    def locate(self, table: Table) -> tuple[Self, Ints]:
+        """Find the series of each row of another table. New series are added after ours."""
+        tags = [name for name in self.columns if name in table.columns]
+        theirs, series = self.read(table, self.id_cols, tags)
+        keys, found = self.merged(theirs)
+        return keys, found[series]
+
+    def merged(self, theirs: "Keys") -> tuple[Self, Ints]:
+        """Add the series of `theirs` that are new, and give the position of each of its series."""
+        found = positions(theirs.labels, self.labels)
+        new = found < 0
+        if new.any() and (absent := [c for c in self.columns if c not in theirs.columns]):
+            raise ValueError(
+                f"The series {listing(theirs.labels[new])} is new, so its tags are needed: "
+                f"add the column {listing(absent)}."
+            )
+        found[new] = len(self) + np.arange(new.sum())
+        columns = dict(self.columns)
+        for name, column in theirs.columns.items():
+            recoded = self.columns[name].extended(column)
+            codes = np.concatenate([self.columns[name].codes, recoded.codes[new]])
+            columns[name] = Coded(codes, recoded.values)
+            if (changed := np.flatnonzero(codes[found] != recoded.codes)).size:
+                at = changed[0]
+                raise ValueError(
+                    f"The series {theirs.labels[at]!r} has two values of {name!r}: "
+                    f"{columns[name].text()[found[at]]!r} and {column.text()[at]!r}. "
+                    "Give each series one value throughout, or give the moved series a new id."
+                )
+        labels = np.concatenate([self.labels, theirs.labels[new]])
+        return type(self)(labels, columns, self.id_cols), found
+
+
+def _check_tag(name: str, tag: Coded, example: Ints, series: Ints, labels: Array) -> None:
+    """Check that each row has a tag, and the same one as its series' `example` row."""
+    if tag.codes[row := tag.codes.argmin()] < 0:
+        raise ValueError(
+            f"The hierarchy column {name!r} is empty for the series {labels[series[row]]!r} "
+            f"(row {row}). Fill it in, with a value such as 'unknown' if there is none."
+        )
+    differs = tag.codes != tag.codes[example]
+    if differs[row := differs.argmax()]:
+        first, second = tag.take([row, example[row]]).text()
+        raise ValueError(
+            f"The series {labels[series[row]]!r} has two values of {name!r}: {first!r} in row "
+            f"{row} and {second!r} in row {example[row]}. Give each series one value throughout, "
+            f"or add {name!r} to id_col if these are two series."
+        )

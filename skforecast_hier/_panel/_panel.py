@@ -1,0 +1,117 @@
+"""A long sales table as grids of series by periods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from skforecast_hier._panel._calendar import Calendar
+from skforecast_hier._panel._columns import Table, is_number, require_columns, to_floats
+from skforecast_hier._panel._covariates import Covariate
+from skforecast_hier._panel._grids import first
+from skforecast_hier._panel._keys import Keys
+from skforecast_hier._panel._reserved import CUTOFF, PERIOD, SKIPPED, STEP
+from skforecast_hier._panel._rows import Rows
+from skforecast_hier._panel._sales import has_sale, since_first_sale
+from skforecast_hier._typing import Floats, Ints, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Sales and covariates, a row per series.
+
+    Attributes
+    ----------
+    sales : ndarray of shape (n_series, n_periods)
+        NaN where unobserved, which includes the periods before a series' first sale.
+    covariates : dict of Covariate
+        They may run on past the sales, into the periods to forecast.
+    outage : ndarray of the shape of `sales`, or None
+        The zeros that turned out to be a closure or a stock-out.
+    """
+
+    keys: Keys
+    calendar: Calendar
+    sales: Floats
+    covariates: dict[str, Covariate]
+    outage: Mask | None = None
+
+    @classmethod
+    def read(
+        cls, table: Table, rows: Rows, target: Floats, covariates: Sequence[str], gaps: str = "zero"
+    ) -> Self:
+        """Grid a decoded table."""
+        require_columns(table, covariates, "Add it, or leave it out of covariates=.")
+        check_target_absent(table, covariates, target)
+        sales = sales_grid(table, rows, target, gaps)
+        sales[~since_first_sale(sales)] = np.nan
+        sold = has_sale(target)
+        grids = {name: Covariate.read(table[name], rows, sold) for name in covariates}
+        return cls(rows.keys, rows.calendar, sales, grids)
+
+    @property
+    def n_series(self) -> int:
+        """The number of series."""
+        return len(self.sales)
+
+    @property
+    def n_periods(self) -> int:
+        """The number of periods of history."""
+        return int(self.sales.shape[1])
+
+    @property
+    def launch(self) -> Ints:
+        """The first observed period of each series, or `n_periods` if it never sold."""
+        return first(~np.isnan(self.sales))
+
+    def take(self, series: Any) -> Self:
+        """Select series."""
+        return replace(
+            self,
+            keys=self.keys.take(series),
+            sales=self.sales[series],
+            covariates={name: grid.take(series) for name, grid in self.covariates.items()},
+            outage=None if self.outage is None else self.outage[series],
+        )
+
+
+def other_columns(table: Table, *used: str) -> list[str]:
+    """The columns that are neither `used` nor reserved."""
+    return [name for name in table.columns if name not in (*used, CUTOFF, PERIOD, SKIPPED, STEP)]
+
+
+def sales_grid(table: Table, rows: Rows, target: Floats, gaps: str) -> Floats:
+    """Grid the target. A cell without a row is a zero, unless it is known to be unobserved."""
+    sales = rows.grid(target, 0.0 if gaps == "zero" else np.nan)
+    sales.reshape(-1)[skipped_cells(table, rows)] = np.nan
+    return sales
+
+
+def skipped_cells(table: Table, rows: Rows) -> Ints:
+    """The flat cells that ``complete_panel`` dropped as unobserved."""
+    if SKIPPED not in table.columns:
+        return np.empty(0, dtype=np.intp)
+    counts = np.minimum(np.nan_to_num(to_floats(table[SKIPPED])).astype(np.intp), rows.period)
+    after = np.flatnonzero(counts)
+    ends = np.cumsum(counts[after])
+    cells = np.repeat(rows.cells[after] - ends, counts[after]) + np.arange(counts.sum())
+    return cells[~rows.present.reshape(-1)[cells]]
+
+
+def check_target_absent(table: Table, names: Sequence[str], target: Floats) -> None:
+    """Refuse a column that is the target: a model would copy it, and learn nothing."""
+    sample = np.flatnonzero(has_sale(target))[:1000]
+    if len(np.unique(target[sample])) < 2:
+        return
+    for name in names:
+        column = table[name]
+        if (
+            is_number(column)
+            and np.allclose(to_floats(column[sample]), target[sample], rtol=1e-6, atol=0)
+            and np.allclose(to_floats(column), target, rtol=1e-6, atol=0, equal_nan=True)
+        ):
+            raise ValueError(
+                f"The column {name!r} of X is the target itself, which is not known in advance. "
+                f"Drop {name!r} from X."
+            )

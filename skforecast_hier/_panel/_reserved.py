@@ -1,0 +1,23 @@
+"""The reserved columns, which carry time through a Pipeline."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from skforecast_hier._typing import Mask
+
+#: A row's date in days since 1970, or its integer period. Folds are cut on it; nothing learns it.
+PERIOD = "_period"
+#: How many periods after its origin a row lies.
+STEP = "_step"
+#: How many unobserved periods ``complete_panel`` dropped just before a row.
+SKIPPED = "_skipped"
+#: A forecast's origin: the last period that it may know.
+CUTOFF = "cutoff"
+
+
+def is_reserved(names: Iterable[object], *reserved: str) -> Mask:
+    """Flag the reserved names, also behind the prefix that a ``ColumnTransformer`` adds."""
+    reserved = reserved or (PERIOD, STEP)
+    prefixed = tuple(f"__{name}" for name in reserved)
+    return np.array([name in reserved or str(name).endswith(prefixed) for name in names], bool)

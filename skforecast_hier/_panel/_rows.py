@@ -1,0 +1,159 @@
+"""Where each row of a long table lies on the grid of series by periods."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skforecast_hier._panel._calendar import Calendar
+from skforecast_hier._panel._columns import Column, Table, to_floats
+from skforecast_hier._panel._frequency import infer_calendar
+from skforecast_hier._panel._keys import Keys
+from skforecast_hier._panel._times import Times, show_stamp
+from skforecast_hier._typing import Array, Floats, Ints, Mask
+
+_BYTES_PER_CELL = 32  # the sales, their cleaned copy, the masks and a covariate or two
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The series and the period of each row."""
+
+    keys: Keys
+    calendar: Calendar
+    series: Ints
+    period: Ints
+
+    @classmethod
+    def read(
+        cls,
+        table: Table,
+        id_cols: Sequence[str],
+        time_col: str,
+        tags: Sequence[str] = (),
+        freq: str | int | None = None,
+    ) -> Self:
+        """Decode a table of history: infer its calendar, and check that it is a panel."""
+        keys, series = Keys.read(table, id_cols, tags)
+        times = Times.read(table, time_col)
+        rows = cls.place(keys, series, infer_calendar(times, series, freq), times)
+        rows.check_span(times.name)
+        rows.check_unique(times.name)
+        return rows
+
+    @classmethod
+    def locate(cls, table: Table, keys: Keys, calendar: Calendar, time_col: str) -> Self:
+        """Decode a further table on a known calendar. New series come after the known ones."""
+        return cls.place(*keys.locate(table), calendar, Times.read(table, time_col))
+
+    @classmethod
+    def place(cls, keys: Keys, series: Ints, calendar: Calendar, times: Times) -> Self:
+        """Put decoded rows on a calendar, all of whose dates they must be on."""
+        periods, off_grid = calendar.locate(times)
+        if off_grid.any():
+            row = off_grid[times.codes].argmax()
+            raise ValueError(
+                f"The dates in {times.name!r} are irregular: the series "
+                f"{keys.labels[series[row]]!r} has {show_stamp(times.wall[times.codes[row]])} in "
+                f"row {row}, but periods come {calendar} from {calendar.show(0)}. Move each date "
+                "onto that calendar, or pass freq= if it is the wrong one."
+            )
+        return cls(keys, calendar, series, periods[times.codes])
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """The number of series, and of periods up to the last row."""
+        return len(self.keys), int(self.period.max(initial=-1)) + 1
+
+    @cached_property
+    def cells(self) -> Ints:
+        """Each row's position in the flattened grid."""
+        return self.series.astype(np.intp) * self.shape[1] + self.period
+
+    @cached_property
+    def present(self) -> Mask:
+        """Which cells of the grid have a row."""
+        return self.grid(np.True_, False)
+
+    def grid(self, values: Any, fill: Any = np.nan) -> Array:
+        """Spread a value per row over the grid, with `fill` where there is no row."""
+        grid = np.full(self.shape, fill, dtype=values.dtype)
+        grid.reshape(-1)[self.cells] = values
+        return grid
+
+    def take(self, rows: Any) -> Self:
+        """Select rows."""
+        return replace(self, series=self.series[rows], period=self.period[rows])
+
+    def describe(self, row: Any) -> str:
+        """Name a row's series and date, for a message."""
+        label = self.keys.labels[self.series[row]]
+        return f"the series {label!r} at {self.calendar.show(self.period[row])}"
+
+    def finite(self, values: Floats, name: str) -> Floats:
+        """Return a value per row, having checked that none is infinite."""
+        if (infinite := np.isinf(values)).any():
+            raise ValueError(
+                f"The column {name!r} is infinite for {self.describe(infinite.argmax())}. "
+                "Correct the value, or leave it empty if it is unknown."
+            )
+        return values
+
+    def target(self, y: Any) -> Floats:
+        """Read the target, which has a number or an empty value for each row."""
+        if y is None:
+            raise ValueError("fit requires y to be passed, but the target y is None.")
+        column: Column | Table = nw.from_native(y, allow_series=True, pass_through=True)
+        if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
+            column = column[:, 0]
+        is_series = isinstance(column, nw.Series)
+        values = to_floats(column) if isinstance(column, nw.Series) else np.asarray(y, dtype=float)
+        if values.shape not in [(len(self),), (len(self), 1)]:
+            raise ValueError(f"y has shape {values.shape}, but X has {len(self)} rows.")
+        return self.finite(values.ravel(), (is_series and column.name) or "y")  # type: ignore[union-attr]
+
+    def check_unique(self, time_col: str) -> None:
+        """Refuse the same series and period twice."""
+        if np.count_nonzero(self.present) < len(self):
+            repeated = np.bincount(self.cells)[self.cells] > 1
+            rows = np.flatnonzero(self.cells == self.cells[repeated.argmax()])
+            raise ValueError(
+                f"Duplicate rows: {self.describe(rows[0])} is in rows {rows[:5].tolist()}, and "
+                f"{repeated.sum():,} rows in all share their {[*self.keys.id_cols, time_col]} "
+                "with another. Sum or drop them, or add the column that tells them apart to id_col."
+            )
+
+    def check_span(self, time_col: str) -> None:
+        """Refuse a stray date and a grid that cannot fit in memory, before any is allocated."""
+        n_series, n_periods = self.shape
+        dense = n_periods <= len(self)
+        used = np.flatnonzero(np.bincount(self.period)) if dense else np.unique(self.period)
+        gaps = np.diff(used, prepend=0)
+        if gaps[at := gaps.argmax()] > max(len(used), 5 * (self.calendar.year or 200)):
+            stray = used[at] if at > len(used) / 2 else used[at - 1]
+            raise ValueError(
+                f"The column {time_col!r} has a stray date: "
+                f"{self.describe((self.period == stray).argmax())} is {gaps[at]:,} periods away "
+                "from the rest. Correct the date, or drop the row."
+            )
+        needed = n_series * n_periods * _BYTES_PER_CELL
+        if needed > physical_memory():
+            raise MemoryError(
+                f"{n_series:,} series by {n_periods:,} periods ({self.calendar}) need about "
+                f"{needed / 1e9:,.0f} GB, and this machine has {physical_memory() / 1e9:,.0f} GB. "
+                "Drop old history, use longer periods, or pass a Dask DataFrame and partition_by=."
+            )
+
+
+def physical_memory() -> float:
+    """The machine's memory in bytes, where the system tells."""
+    if not hasattr(os, "sysconf"):
+        return np.inf
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

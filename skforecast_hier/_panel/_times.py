@@ -1,0 +1,108 @@
+"""A time column as codes into its distinct stamps."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skforecast_hier._panel._columns import (
+    Backend,
+    Column,
+    Table,
+    as_text,
+    factorize,
+    new_column,
+    require_columns,
+)
+from skforecast_hier._panel._reserved import PERIOD
+from skforecast_hier._typing import Array, Ints
+
+STAMP = np.dtype("datetime64[us]")
+DAY = 86_400_000_000  # in microseconds, as all stamps are
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """Each row's position in the sorted, distinct stamps of a time column.
+
+    Stamps are integers, or ``datetime64[us]``: `wall` as the local clock shows them, and
+    `instant` in UTC. The two differ only in a column with a time zone.
+    """
+
+    name: str
+    codes: Ints
+    wall: Array
+    instant: Array
+    dtype: Any
+    backend: Backend
+
+    @classmethod
+    def read(cls, table: Table, name: str) -> Self:
+        """Decode the column `name`, or the period that a feature transformer left in its place."""
+        if name not in table.columns and PERIOD in table.columns:
+            name = PERIOD
+        require_columns(table, [name], "Name the column of dates with time_col=.")
+        return cls.from_column(table[name])
+
+    @classmethod
+    def from_column(cls, column: Column) -> Self:
+        """Decode dates, timestamps, ISO text or whole numbers."""
+        codes, distinct = factorize(column)
+        if codes.min() < 0:
+            raise ValueError(
+                f"The time column {column.name!r} is empty in row {codes.argmin()}. "
+                "Fill in the date, or drop the row."
+            )
+        if getattr(distinct.dtype, "time_zone", None):
+            wall = _stamps(distinct.dt.replace_time_zone(None))
+            instant = _stamps(distinct.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
+        else:
+            wall = instant = _stamps(distinct)
+        instant, first, rank = np.unique(instant, return_index=True, return_inverse=True)
+        codes = codes if (np.diff(rank) > 0).all() else rank[codes]
+        return cls(column.name, codes, wall[first], instant, column.dtype, column.implementation)
+
+    @property
+    def dated(self) -> bool:
+        """Whether these are dates, as opposed to integers."""
+        return bool(self.wall.dtype == STAMP)
+
+
+def _stamps(distinct: Column) -> Array:
+    values = np.asarray(distinct.to_numpy())
+    if values.dtype.kind == "f" and distinct.name == PERIOD:
+        return np.round(values * 86_400).astype("datetime64[s]").astype(STAMP)
+    if values.dtype.kind in "iuf" and (values % 1 == 0).all():
+        return values.astype(np.int64)
+    if values.dtype.kind == "M":
+        return values.astype(STAMP)
+    problem = (
+        f"The time column {distinct.name!r} must hold dates, ISO dates as text (2024-12-31) or "
+        f"whole numbers, but has values such as {str(values[0])!r}. Convert it first, for "
+        "example with pandas.to_datetime."
+    )
+    try:
+        stamps = as_text(values).astype(STAMP)
+    except ValueError as error:
+        raise ValueError(problem) from error
+    if not ((stamps >= np.datetime64("1000")) & (stamps <= np.datetime64("9999"))).all():
+        raise ValueError(problem)
+    return stamps
+
+
+def write_stamps(stamps: Array, dtype: Any, backend: Backend, *, utc: bool) -> Column:
+    """Make a time column of type `dtype`, from instants if `utc` and else from wall times."""
+    column = new_column(stamps, backend)
+    if zone := getattr(dtype, "time_zone", None):
+        column = column.dt.replace_time_zone("UTC" if utc else zone).dt.convert_time_zone(zone)
+        return column if column.dtype == dtype else column.cast(dtype)
+    is_date = dtype == nw.Date and not column.implementation.is_pandas_like()
+    return column.cast(dtype) if is_date or dtype == nw.Datetime or dtype.is_integer() else column
+
+
+def show_stamp(stamp: Any) -> str:
+    """Spell a stamp for a message: a date alone if it is at midnight."""
+    if isinstance(stamp, np.datetime64):
+        return str(stamp.astype("datetime64[s]")).removesuffix("T00:00:00")
+    return str(stamp)

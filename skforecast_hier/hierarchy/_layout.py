@@ -1,0 +1,142 @@
+"""A long frame of nodes as a wide array, matched on labels and dates, and back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from skforecast_hier._panel._columns import (
+    Coded,
+    Table,
+    as_list,
+    factorize,
+    gather,
+    listing,
+    new_frame,
+    positions,
+    read_values,
+    require_columns,
+    to_floats,
+)
+from skforecast_hier._panel._keys import Keys, group
+from skforecast_hier._panel._reserved import CUTOFF
+from skforecast_hier._panel._times import Times, show_stamp
+from skforecast_hier._typing import Floats, Frame, Ints, Mask
+
+if TYPE_CHECKING:
+    from skforecast_hier.hierarchy._hierarchy import Hierarchy
+
+
+def fold_columns(table: Table, by: str | Sequence[str] | None) -> list[str]:
+    """The columns that tell folds apart: `by`, or else the cutoff if there is one."""
+    return [CUTOFF] if by is None and CUTOFF in table.columns else as_list(by)
+
+
+def find_nodes(hierarchy: "Hierarchy", table: Table) -> Ints:
+    """Find each row's node by its label, or by the id columns if there are only those."""
+    id_cols = ["unique_id"] if "unique_id" in table.columns else [*hierarchy.levels.values()][-1]
+    require_columns(table, id_cols, "It must hold each row's label in the hierarchy.")
+    codes, distinct = factorize(table[id_cols[0]])
+    labels = Coded(codes, read_values(distinct)).names
+    if len(id_cols) > 1 or codes.min() < 0:
+        keys, codes = Keys.read(table, id_cols)
+        labels = keys.labels
+    nodes = positions(labels, hierarchy.labels)
+    if (nodes < 0).any():
+        raise ValueError(
+            f"The column {listing(id_cols)} holds {listing(labels[nodes < 0])}, which is not "
+            f"a node of the hierarchy. Its labels are {listing(hierarchy.labels)}. Drop those "
+            "rows, or build the hierarchy from a frame that has their series."
+        )
+    return nodes[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The node and the slot of each row. A slot is one date of one fold; slots are sorted."""
+
+    hierarchy: "Hierarchy"
+    table: Table
+    times: Times
+    by: list[str]
+    node: Ints
+    slot: Ints
+    slot_row: Ints
+    slot_fold: Ints
+
+    @classmethod
+    def read(cls, hierarchy: "Hierarchy", table: Table, time_col: str, by: list[str]) -> Self:
+        """Decode a long table, in which no node may have a slot twice."""
+        require_columns(table, by, "Name the columns that tell folds apart with by=.")
+        node, times = find_nodes(hierarchy, table), Times.read(table, time_col)
+        keys = [Coded.read(table[name]).codes + 1 for name in by]
+        slot, slot_row = group([*keys, times.codes], len(table))
+        fold, _ = group([codes[slot_row] for codes in keys], len(slot_row))
+        layout = cls(hierarchy, table, times, by, node, slot, slot_row, fold)
+        if np.count_nonzero(layout.source >= 0) < len(table):
+            row = (layout.source[slot, node] != np.arange(len(table))).argmax()
+            raise ValueError(
+                f"Duplicate rows: {layout.describe(slot[row], node[row])} is in rows {row} and "
+                f"{layout.source[slot[row], node[row]]}. Drop one, or name the column that tells "
+                "them apart with by=."
+            )
+        return layout
+
+    @cached_property
+    def source(self) -> Ints:
+        """The row of each slot and node, or -1."""
+        source = np.full((len(self.slot_row), self.hierarchy.n_nodes), -1)
+        source.reshape(-1)[self.slot * np.intp(source.shape[1]) + self.node] = np.arange(
+            len(self.node)
+        )
+        return source
+
+    @property
+    def stamps(self) -> Any:
+        """The date of each slot."""
+        return self.times.instant[self.times.codes[self.slot_row]]
+
+    @property
+    def folds(self) -> list[slice]:
+        """The slots of each fold."""
+        edges = np.searchsorted(self.slot_fold, np.arange(self.slot_fold[-1] + 2))
+        return [slice(*pair) for pair in zip(edges[:-1], edges[1:], strict=True)]
+
+    def date(self, slot: Any) -> str:
+        """Spell a slot's date for a message."""
+        return show_stamp(self.times.wall[self.times.codes[self.slot_row[slot]]])
+
+    def describe(self, slot: Any, node: Any) -> str:
+        """Name a node and a date, for a message."""
+        return f"the node {self.hierarchy.labels[node]!r} at {self.date(slot)}"
+
+    def wide(self, name: str) -> Floats:
+        """Spread a column to shape (n_slots, n_nodes), with NaN where there is no row."""
+        require_columns(self.table, [name], "Name the column of values with value_col=.")
+        values = to_floats(self.table[name])
+        if (infinite := np.isinf(values)).any():
+            row = infinite.argmax()
+            raise ValueError(
+                f"The column {name!r} is infinite for "
+                f"{self.describe(self.slot[row], self.node[row])}. Correct the value."
+            )
+        return np.append(values, np.nan)[self.source]
+
+    def write(self, kept: Mask, values: Mapping[str, Floats], carry: bool = True) -> Frame:
+        """Make a long frame of the `kept` cells, sorted by fold, node and date.
+
+        With `carry`, the table's other columns follow their rows.
+        """
+        cells = [np.add(np.nonzero(kept[fold].T), [[0], [fold.start]]) for fold in self.folds]
+        node, slot = np.hstack(cells)
+        order = slot * kept.shape[1] + node
+        columns = self.hierarchy._node_columns(node)
+        for name in [*self.by, self.times.name]:
+            columns[name] = gather(self.table[name], self.slot_row[slot])
+        columns |= {name: np.ravel(wide)[order] for name, wide in values.items()}
+        for name in self.table.columns if carry else []:
+            if name not in columns:
+                columns[name] = gather(self.table[name], self.source.ravel()[order])
+        return new_frame(columns, self.table.implementation)

@@ -1,0 +1,223 @@
+"""The exact projection under bounds: non-negativity, fixed nodes and capacities alike.
+
+The method of multipliers ties each node that breaks a bound to it with a stiff spring. A spring
+only shrinks that node's variance and moves its base forecast, so each Newton step is the same
+sparse projection as without bounds. Full steps are a primal-dual active set, which settles in a
+few rounds but can cycle. A period that has not settled starts again with softer springs and a
+line search, which cannot.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from skforecast_hier._panel._columns import listing
+from skforecast_hier._panel._grids import blocks, ratio
+from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.reconciliation._projection import DiagonalProjection, Projection
+
+FULL_STEPS = 20
+MAX_ROUNDS = 1000
+_STIFF, _SOFT, _STIFFEST = 1e7, 1.0, 1e12
+_TOLERANCE, _ROUNDING = 1e-12, 1e-9  # as shares of a period's largest forecast
+_CELLS_AT_ONCE = 1_500_000
+
+
+class ConflictError(ValueError):
+    """No coherent forecast meets all the constraints."""
+
+    def __init__(self, message: str, period: int = 0) -> None:
+        super().__init__(message)
+        self.period = period
+
+
+def conflict(hierarchy: Hierarchy, nodes: Ints, lower: Floats, upper: Floats) -> str:
+    """Describe constraints that cannot all hold."""
+
+    def describe(node: int) -> str:
+        low, high = lower[node], upper[node]
+        limits = [f"{sign} {at:g}" for sign, at in [(">=", low), ("<=", high)] if np.isfinite(at)]
+        return f"{hierarchy.labels[node]} " + (
+            f"= {low:g}" if low == high else " and ".join(limits)
+        )
+
+    return (
+        f"These constraints conflict, so they cannot all hold: {listing(map(describe, nodes), 10)}"
+        ". Free or relax one of them in fixed=, bounds= or nonnegative=."
+    )
+
+
+@dataclass
+class _Periods:
+    """The state of the periods that are still being solved, a row each."""
+
+    index: Ints
+    base: Floats
+    lower: Floats
+    upper: Floats
+    forecast: Floats
+    gradient: Floats  # W⁻¹ (forecast - base)
+    shift: Floats  # each bound's multiplier, over its spring's stiffness
+    common: Floats  # z
+    stiffness: Floats
+    violation: Floats
+
+    def take(self, rows: Mask) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def excess(self, forecast: Floats) -> Floats:
+        """How far each spring is stretched."""
+        position = forecast + self.shift
+        return position - np.clip(position, self.lower, self.upper)
+
+
+def project_within(projection: Projection, base: Floats, lower: Floats, upper: Floats) -> Floats:
+    """Reconcile each row of `base` subject to ``lower <= forecast <= upper``."""
+    lower, upper = np.broadcast_to(lower, base.shape), np.broadcast_to(upper, base.shape)
+    forecast = projection(base)
+    outside = np.flatnonzero(((forecast < lower) | (forecast > upper)).any(axis=1))
+    for block in blocks(len(outside), base.shape[1], _CELLS_AT_ONCE):
+        rows = outside[block]
+        state = _Periods(
+            rows,
+            *(values[rows] for values in (base, lower, upper, forecast)),
+            gradient=np.zeros((len(rows), base.shape[1])),
+            shift=np.zeros((len(rows), base.shape[1])),
+            common=np.zeros((len(rows), len(projection.covariance.factor))),
+            stiffness=np.full((len(rows), base.shape[1]), _STIFF),
+            violation=np.full(len(rows), np.inf),
+        )
+        _solve(projection, state, out=forecast)
+    return np.clip(forecast, lower, upper)
+
+
+def _solve(projection: Projection, state: _Periods, out: Floats) -> None:
+    hierarchy, variances = projection.hierarchy, projection.covariance.diagonal
+    from_below = abs(hierarchy.summing_matrix) @ variances[hierarchy.n_aggregates :]
+    unit = 1 / np.minimum(variances, from_below)  # a spring as strong as the node's own evidence
+    unit[: hierarchy.n_aggregates] *= 1e-3  # as stiff springs there make the system singular
+
+    for number in range(MAX_ROUNDS):
+        if number == FULL_STEPS:
+            state.shift[:], state.stiffness[:], state.violation[:] = 0, _SOFT, np.inf
+        springs = state.stiffness * unit
+        excess = state.excess(state.forecast)
+        held = (excess != 0) | (state.lower == state.upper)
+        bound = np.where(excess > 0, state.upper, np.where(held, state.lower, 0))
+        forecast, gradient = _newton(projection, state, held * springs, bound - state.shift)
+
+        size = np.maximum(np.abs(state.base).max(axis=1), np.abs(forecast).max(axis=1))
+        tolerance = _TOLERANCE * size[:, None]
+        stretched = state.excess(forecast)
+        # A spring that is slack by no more than rounding stays on, or ties would never settle.
+        slack = np.sign(excess) * (bound - forecast - state.shift) > 1e-15 * np.abs(bound)
+        released = slack & (state.lower < state.upper)
+        settled = ~np.where(held, released, np.abs(stretched) > tolerance).any(axis=1)
+        if number >= FULL_STEPS:
+            step = np.where(settled[:, None], 1, _line_search(state, springs, forecast, gradient))
+            forecast = state.forecast + step * (forecast - state.forecast)
+            gradient = state.gradient + step * (gradient - state.gradient)
+        state.forecast, state.gradient = forecast, gradient
+
+        if settled.any():
+            moved = np.where(settled[:, None], stretched - state.shift, 0)
+            violation = np.abs(moved).max(axis=1)
+            slow = settled & (violation > np.maximum(0.01 * state.violation, tolerance[:, 0]))
+            stalled = violation >= state.violation
+            done = settled & (violation <= np.where(stalled, _ROUNDING, _TOLERANCE) * size)
+            _check_feasible(hierarchy, state, springs * moved, settled & ~done, size)
+            lagging = slow[:, None] & (np.abs(moved) > 0.01 * violation[:, None])
+            growth = np.where(lagging & (state.stiffness < _STIFFEST), 10.0, 1.0)
+            state.shift, state.stiffness = (state.shift + moved) / growth, state.stiffness * growth
+            state.violation[settled] = violation[settled]
+            out[state.index[done]] = forecast[done]
+            if done.all():
+                return
+            state = state.take(~done) if done.any() else state
+    raise RuntimeError(
+        f"The constrained reconciliation did not converge in {MAX_ROUNDS} rounds. Check for "
+        "bounds that barely fit, or use a diagonal method such as 'wls_struct'."
+    )
+
+
+def _newton(
+    projection: Projection, state: _Periods, springs: Floats, anchors: Floats
+) -> tuple[Floats, Floats]:
+    """Minimise the distance plus ``Σ springs (y - anchors)²``; return y and the gradient there."""
+    variances, factor = projection.covariance.diagonal, projection.covariance.factor
+    free = 1 / (1 + springs * variances)
+    pull = springs * free
+    diagonal = DiagonalProjection(projection.hierarchy, free * variances)
+    # Only springs on aggregates can repeat each other, which costs the factorisation digits.
+    refinements = 2 * springs[:, : projection.hierarchy.n_aggregates].any()
+
+    def respond(centre: Floats, anchors: Floats | float) -> tuple[Floats, Floats]:
+        compromise = free * centre + pull * variances * anchors
+        force = free * diagonal.force(compromise)
+        forecast = compromise - variances * force
+        for _ in range(refinements):
+            correction = free * diagonal.force(forecast)
+            forecast, force = forecast - variances * correction, force + correction
+        return forecast, pull * (anchors - centre) - force
+
+    if not len(factor):
+        return respond(state.base, anchors)
+
+    # Conjugate gradients on z = U' gradient(z), preconditioned by the problem without bounds.
+    common = state.common
+    forecast, gradient = respond(state.base + common @ factor, anchors)
+    residual = gradient @ factor.T - common
+    direction = projection.common_errors(residual)
+    energy = _dot(residual, direction)
+    target = 1e-26 * (energy + _dot(common, common))
+    for _ in range(100 + 20 * len(factor)):
+        if (energy <= target).all():
+            return forecast, gradient
+        forecast_change, gradient_change = respond(direction @ factor, 0.0)
+        image = direction - gradient_change @ factor.T
+        step = ratio(energy, _dot(direction, image), 0) * (energy > target)
+        common += step * direction
+        forecast += step * forecast_change
+        gradient += step * gradient_change
+        residual -= step * image
+        preconditioned = projection.common_errors(residual)
+        previous, energy = energy, _dot(residual, preconditioned)
+        direction = preconditioned + ratio(energy, previous, 0) * direction * (energy > target)
+    raise RuntimeError(
+        "The constrained reconciliation did not converge, as the residuals' covariance is nearly "
+        "singular. Use method='mint_shrink' or 'wls_var'."
+    )
+
+
+def _line_search(state: _Periods, springs: Floats, forecast: Floats, gradient: Floats) -> Floats:
+    """Bisect for the step in [0, 1] towards `forecast` that lowers the convex objective most."""
+    change = forecast - state.forecast
+    slope, curvature = _dot(state.gradient, change), _dot(gradient - state.gradient, change)
+    low, high = np.zeros_like(slope), np.ones_like(slope)
+    for _ in range(50):
+        step = (low + high) / 2
+        tension = springs * state.excess(state.forecast + step * change)
+        rising = slope + step * curvature + _dot(tension, change) > 0
+        low, high = np.where(rising, low, step), np.where(rising, step, high)
+    return high
+
+
+def _check_feasible(
+    hierarchy: Hierarchy, state: _Periods, forces: Floats, rows: Mask, size: Floats
+) -> None:
+    """Raise if the bounds only push against each other: by Farkas' lemma, they conflict."""
+    for row in np.flatnonzero(rows & forces[:, : hierarchy.n_aggregates].any(axis=1)):
+        force, lower, upper = forces[row], state.lower[row], state.upper[row]
+        bound = np.where(force > 0, upper, lower)
+        force = np.where(np.isfinite(bound), force, 0)
+        net = np.abs(force @ hierarchy.summing_matrix).sum()
+        gap = -force[force != 0] @ bound[force != 0]
+        if gap > size[row] * (1e3 * net + _TOLERANCE * np.abs(force).sum()):
+            nodes = np.flatnonzero(np.abs(force) > 1e-3 * np.abs(force).max())
+            raise ConflictError(conflict(hierarchy, nodes, lower, upper), state.index[row])
+
+
+def _dot(left: Floats, right: Floats) -> Floats:
+    return np.einsum("ij,ij->i", left, right)[:, None]

@@ -1,0 +1,63 @@
+"""From ``nonnegative``, ``fixed`` and ``bounds`` to a lower and an upper limit for each node."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from skforecast_hier._panel._columns import as_list, as_text, listing, positions
+from skforecast_hier._typing import Floats, Ints
+from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.reconciliation._bounded import ConflictError, conflict
+
+
+def find_labels(hierarchy: Hierarchy, labels: Any, parameter: str) -> Ints:
+    """Find the nodes that a parameter names."""
+    names = as_text(np.array(as_list(labels), dtype=object))
+    nodes = positions(names, hierarchy.labels) if len(names) else np.empty(0, dtype=np.intp)
+    if (nodes < 0).any():
+        raise ValueError(
+            f"{parameter} names {listing(names[nodes < 0])}, which is not a node of the "
+            f"hierarchy. Its labels are {listing(hierarchy.labels)}."
+        )
+    return nodes
+
+
+def node_limits(
+    hierarchy: Hierarchy,
+    base: Floats,
+    *,
+    nonnegative: bool,
+    fixed: Sequence[str] | None,
+    bounds: Mapping[str, Any] | None,
+) -> tuple[Floats, Floats]:
+    """Give the limits of each period and node, which are infinite where there are none."""
+    shape = base.shape if len(as_list(fixed)) or bounds else (1, hierarchy.n_nodes)
+    lower, upper = np.full(shape, -np.inf), np.full(shape, np.inf)
+    if nonnegative:
+        lower[:, hierarchy.n_aggregates :] = 0
+    for node, pair in zip(
+        find_labels(hierarchy, bounds, "bounds"), (bounds or {}).values(), strict=True
+    ):
+        try:
+            low, high = (np.broadcast_to(np.array(side, dtype=float), len(base)) for side in pair)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"bounds[{hierarchy.labels[node]!r}] must be a pair (lower, upper). Each is None, "
+                f"a number, or a value for each of the {len(base)} periods. Got {pair!r}."
+            ) from error
+        lower[:, node] = np.fmax(lower[:, node], low)
+        upper[:, node] = np.fmin(upper[:, node], high)
+    if (nodes := find_labels(hierarchy, fixed, "fixed")).size:
+        if (empty := np.isnan(base[:, nodes]).all(axis=0) & (nodes < hierarchy.n_aggregates)).any():
+            raise ValueError(
+                f"The fixed node {listing(hierarchy.labels[nodes[empty]])} has no base forecast "
+                "to keep. Give it one, or take it out of fixed=."
+            )
+        lower[:, nodes] = np.fmax(lower[:, nodes], base[:, nodes])
+        upper[:, nodes] = np.fmin(upper[:, nodes], base[:, nodes])
+    if (crossed := lower > upper).any():
+        period = int(crossed.any(axis=1).argmax())
+        nodes = np.flatnonzero(crossed[period])
+        raise ConflictError(conflict(hierarchy, nodes, lower[period], upper[period]), period)
+    return np.broadcast_to(lower, base.shape), np.broadcast_to(upper, base.shape)

@@ -1,0 +1,210 @@
+"""The post-processors on long frames, matched on labels and dates."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from skforecast_hier._panel._columns import as_list, as_table, is_frame
+from skforecast_hier._panel._grids import zero_filled
+from skforecast_hier._typing import Floats, Frame
+from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.hierarchy._layout import Layout, fold_columns
+from skforecast_hier.reconciliation._aligner import TopDownAligner
+from skforecast_hier.reconciliation._folds import Past, base_forecasts, read_forecasts
+from skforecast_hier.reconciliation._reconciler import NEED_RESIDUALS, ReconcilerTransformer
+from skforecast_hier.reconciliation._rounding import round_coherent
+
+
+def reconcile(
+    forecasts: Frame,
+    hierarchy: Hierarchy,
+    *,
+    method: str = "wls_struct",
+    residuals: Frame = None,
+    value_col: str | Sequence[str] = "forecast",
+    by: str | Sequence[str] | None = None,
+    time_col: str = "ds",
+    nonnegative: bool | str = False,
+    fixed: Sequence[str] | None = None,
+    bounds: Mapping[str, Any] | None = None,
+    whole_units: bool = False,
+) -> Frame:
+    """Reconcile a long frame of anyone's base forecasts.
+
+    Parameters
+    ----------
+    forecasts : DataFrame
+        A row per node and date, in any order, with the node's label as ``unique_id``. Every
+        series needs a forecast; aggregates, or whole levels of them, may be left out.
+    hierarchy : Hierarchy
+    method : str, default="wls_struct"
+        As in :class:`ReconcilerTransformer`, as are `nonnegative`, `fixed` and `bounds`.
+    residuals : DataFrame, optional
+        The columns ``unique_id``, `time_col`, and ``residual`` or one named after each of
+        `value_col`. A fold uses only those dated before its first forecast.
+    value_col : str or list of str, default="forecast"
+        The columns to reconcile, each on its own.
+    by : str or list of str, optional
+        Columns that tell folds apart: by default ``"cutoff"``, if it is there. Each fold is
+        reconciled on the series that it has.
+    time_col : str, default="ds"
+    whole_units : bool, default=False
+        Whether to finish with :func:`round_coherent`.
+
+    Returns
+    -------
+    DataFrame
+        Every node, sorted by fold, node and date. Each of `value_col` holds the reconciled
+        forecast, and ``base_<name>`` the one that came in. Other columns follow their rows.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skforecast_hier import Hierarchy
+    >>> hierarchy = Hierarchy.from_frame(pd.DataFrame({"unique_id": ["a", "b"]}), [[]])
+    >>> base = pd.DataFrame({"unique_id": ["a", "b", "total"], "ds": 9, "forecast": [6, 2, 10]})
+    >>> reconcile(base, hierarchy, method="wls_struct")
+        level unique_id  ds  forecast  base_forecast
+    0   total     total   9       9.0           10.0
+    1  bottom         a   9       6.5            6.0
+    2  bottom         b   9       2.5            2.0
+    """
+    layout = read_forecasts(forecasts, hierarchy, time_col, by)
+    needed = residuals is not None and method in NEED_RESIDUALS
+    past = Past.read(residuals, "residuals", layout) if needed else None
+    reconciler = ReconcilerTransformer(
+        hierarchy, method=method, nonnegative=nonnegative, fixed=fixed, bounds=bounds
+    )
+    columns = {}
+    for name in as_list(value_col):
+        base = base_forecasts(layout, name)
+        result = np.empty_like(base)
+        for fold in layout.folds:
+            errors = past and past.before(fold, name, "residual")
+            result[fold] = reconciler.fit(base[fold], residuals=errors).transform(base[fold])
+        result = round_coherent(result, hierarchy) if whole_units else result
+        columns |= {name: result, f"base_{name}": base}
+    return _write(layout, columns)
+
+
+def align(
+    forecasts: Frame,
+    hierarchy: Hierarchy,
+    *,
+    level: str | Sequence[str] | None = None,
+    strength: float = 1.0,
+    clip: tuple[float, float] | None = (0.5, 2.0),
+    history: Frame = None,
+    value_col: str | Sequence[str] = "forecast",
+    quantile_cols: Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
+    time_col: str = "ds",
+    whole_units: bool = False,
+) -> Frame:
+    """Align a long frame of anyone's forecasts with those of one level.
+
+    Parameters
+    ----------
+    forecasts : DataFrame
+        As in :func:`reconcile`, as are `hierarchy`, `value_col`, `by`, `time_col` and
+        `whole_units`. Only the series and the nodes of `level` are read.
+    level : str or list of str, optional
+        As in :class:`TopDownAligner`, as are `strength` and `clip`.
+    history : DataFrame, optional
+        The series' past sales, in the column ``y``. If given, groups are split by historical
+        shares, and the series need no forecasts.
+    quantile_cols : list of str, optional
+        Columns that take the same factor as the first of `value_col`. By default, those that are
+        named like ``q10``.
+
+    Returns
+    -------
+    DataFrame
+        As from :func:`reconcile`, and each result over its base forecast as ``factor``, or as
+        ``factor_<name>`` if there are several.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skforecast_hier import Hierarchy
+    >>> hierarchy = Hierarchy.from_frame(pd.DataFrame({"unique_id": ["a", "b"]}), [[]])
+    >>> base = pd.DataFrame({"unique_id": ["a", "b", "total"], "ds": 9, "forecast": [6, 2, 10]})
+    >>> align(base, hierarchy)
+        level unique_id  ds  forecast  base_forecast  factor
+    0   total     total   9      10.0           10.0    1.00
+    1  bottom         a   9       7.5            6.0    1.25
+    2  bottom         b   9       2.5            2.0    1.25
+    """
+    layout = read_forecasts(forecasts, hierarchy, time_col, by)
+    past = None if history is None else Past.read(history, "history", layout)
+    shares = "forecast" if past is None else "historical"
+    aligner = TopDownAligner(hierarchy, level=level, strength=strength, clip=clip, shares=shares)
+    names, columns = as_list(value_col), {}
+    for name in names:
+        base = base_forecasts(layout, name, series_needed=past is None)
+        result, factor = np.empty_like(base), np.empty_like(base)
+        for fold in layout.folds:
+            actual = past and past.sales_before(fold)
+            aligner.fit(base[fold] if actual is None else actual, actual)
+            series, factor[fold, hierarchy.n_aggregates :] = aligner._align(base[fold])
+            result[fold] = hierarchy.sum_up(series)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            above = np.s_[:, : hierarchy.n_aggregates]
+            factor[above] = np.where(base[above] == 0, np.nan, result[above] / base[above])
+        if name == names[0]:
+            if quantile_cols is None:
+                quantile_cols = [c for c in layout.table.columns if _is_quantile(c)]
+            for column in as_list(quantile_cols):
+                given = layout.wide(column)
+                columns[column] = np.where(np.isnan(factor), given + result - base, given * factor)
+        result = round_coherent(result, hierarchy) if whole_units else result
+        factor_col = "factor" if len(names) == 1 else f"factor_{name}"
+        columns = {name: result, f"base_{name}": base, factor_col: factor} | columns
+    return _write(layout, columns)
+
+
+def is_coherent(
+    forecasts: Any,
+    hierarchy: Hierarchy,
+    *,
+    value_col: str = "forecast",
+    by: str | Sequence[str] | None = None,
+    time_col: str = "ds",
+    rtol: float = 1e-8,
+) -> bool:
+    """Tell whether every aggregate that has a value equals the sum of its series.
+
+    Parameters
+    ----------
+    forecasts : DataFrame or array-like
+        A long frame as in :func:`reconcile`, as are `value_col`, `by` and `time_col`. Or a
+        column per node, in the order of the labels or named after them.
+    hierarchy : Hierarchy
+    rtol : float, default=1e-8
+        The gap allowed, as a share of the sum of the series' absolute values.
+
+    Examples
+    --------
+    >>> from skforecast_hier import Hierarchy
+    >>> hierarchy = Hierarchy.from_matrix([[1, 1], [1, 0], [0, 1]])
+    >>> is_coherent([[8, 6, 2]], hierarchy), is_coherent([[10, 6, 2]], hierarchy)
+    (True, False)
+    """
+    if is_frame(forecasts) and time_col in forecasts.columns:
+        table = as_table(forecasts, "forecasts")
+        values = Layout.read(hierarchy, table, time_col, fold_columns(table, by)).wide(value_col)
+    else:
+        values = ReconcilerTransformer(hierarchy)._read_first(forecasts)
+    series = zero_filled(values[:, hierarchy.n_aggregates :])
+    allowed = rtol * (np.abs(series) @ abs(hierarchy.summing_matrix).T)
+    return not (np.abs(values - hierarchy.sum_up(series)) > allowed).any()
+
+
+def _is_quantile(name: object) -> bool:
+    return isinstance(name, str) and name[:1] == "q" and name[1:].replace(".", "", 1).isdigit()
+
+
+def _write(layout: Layout, columns: dict[str, Floats]) -> Frame:
+    empty = [np.isnan(values) for name, values in columns.items() if f"base_{name}" in columns]
+    return layout.write(~np.all(empty, axis=0), columns)

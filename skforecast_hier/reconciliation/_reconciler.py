@@ -1,0 +1,231 @@
+"""MinT reconciliation as an estimator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from skforecast_hier._panel._grids import observed_mean, ratio
+from skforecast_hier._params import Constraints, StrOptions, validated
+from skforecast_hier._typing import Floats, Mask
+from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.reconciliation._base import PostProcessor
+from skforecast_hier.reconciliation._bounded import ConflictError, project_within
+from skforecast_hier.reconciliation._covariance import (
+    Covariance,
+    intensity,
+    node_variances,
+    observed_residuals,
+    shrunk,
+    unshrunk,
+)
+from skforecast_hier.reconciliation._limits import find_labels, node_limits
+from skforecast_hier.reconciliation._projection import Projection
+
+NEED_RESIDUALS = frozenset({"wls_var", "mint_shrink", "mint_cov"})
+#: The variance of a bounded aggregate without a forecast, over that of its series' sum.
+_UNINFORMED = 1e12
+
+
+class ReconcilerTransformer(PostProcessor):
+    """Move base forecasts as little as their accuracy warrants, until they add up.
+
+    The result minimises ``(y - f)' W⁻¹ (y - f)`` over the coherent forecasts y that meet the
+    constraints. No dense matrix of the nodes is built, so a million nodes take seconds.
+
+    Parameters
+    ----------
+    hierarchy : Hierarchy, optional
+        By default, the first column is the total of the others.
+    method : str, default="wls_struct"
+        The choice of W. The last three need residuals.
+
+        - ``"bottom_up"``: the aggregates' forecasts are ignored.
+        - ``"ols"``: the identity.
+        - ``"wls_struct"``: the number of series under each node.
+        - ``"wls_var"``: each node's mean squared residual.
+        - ``"mint_shrink"``: the residuals' covariance, shrunk towards its diagonal.
+        - ``"mint_cov"``: the residuals' covariance; needs more periods than nodes.
+    nonnegative : bool or "clip", default=False
+        True finds the best forecast without negative series. ``"clip"`` floors them and sums up
+        again, which is cheaper; together with `fixed` or `bounds` it means True.
+    fixed : list of str, optional
+        The labels of the nodes that keep their base forecast.
+    bounds : dict, optional
+        A pair ``(lower, upper)`` for some labels. Each side is None, a number, or a value per
+        period, with NaN for none.
+
+    Attributes
+    ----------
+    hierarchy_ : Hierarchy
+    variances_ : ndarray of shape (n_nodes,)
+        The diagonal of W.
+    shrinkage_ : float or None
+        The intensity λ, for ``"mint_shrink"``.
+    diagnostics_ : dict of ndarray
+        By ``level``: the number of ``nodes``; the ``incoherence`` of the base forecasts in `fit`,
+        as a share of their series' sums; and the ``residual_rmse``, if there are residuals.
+
+    Examples
+    --------
+    >>> base = [[10.0, 6.0, 2.0]]  # a total and its two parts
+    >>> ReconcilerTransformer().fit_transform(base)
+    array([[9. , 6.5, 2.5]])
+    >>> ReconcilerTransformer(fixed=["0"], bounds={"1": (None, 6)}).fit_transform(base)
+    array([[10.,  6.,  4.]])
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        "hierarchy": [Hierarchy, None],
+        "method": [StrOptions({"bottom_up", "ols", "wls_struct", *NEED_RESIDUALS})],
+        "nonnegative": ["boolean", StrOptions({"clip"})],
+        "fixed": ["array-like", set, str, None],
+        "bounds": [Mapping, None],
+    }
+
+    def __init__(
+        self,
+        hierarchy: Hierarchy | None = None,
+        *,
+        method: str = "wls_struct",
+        nonnegative: bool | str = False,
+        fixed: Sequence[str] | None = None,
+        bounds: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.hierarchy = hierarchy
+        self.method = method
+        self.nonnegative = nonnegative
+        self.fixed = fixed
+        self.bounds = bounds
+
+    @validated
+    def fit(self, X: Any, y: Any = None, *, residuals: Any = None) -> Self:
+        """Estimate W.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_periods, n_nodes)
+            Base forecasts, in the order of the labels or named after them. May hold NaN.
+        y : array-like or DataFrame of shape (n_periods, n_nodes) or (n_periods, n_series), optional
+            The actuals of those periods. May hold NaN.
+        residuals : array-like or DataFrame of shape (n_past_periods, n_nodes), optional
+            Actuals minus base forecasts, in place of `y`. May hold NaN.
+        """
+        base = self._read_first(X)
+        hierarchy = self.hierarchy_
+        find_labels(hierarchy, self.fixed, "fixed")
+        find_labels(hierarchy, self.bounds, "bounds")
+        if residuals is not None:
+            residuals = self._read_nodes(residuals, "residuals")
+        elif y is not None:
+            residuals = self._read_actuals(y, len(base)) - base
+
+        self.shrinkage_: float | None = None
+        if self.method in NEED_RESIDUALS:
+            self._covariance = self._estimate(residuals)
+        else:
+            structural = self.method == "wls_struct"
+            self.variances_ = hierarchy._sizes ** float(structural)
+            self._covariance = Covariance.from_variances(self.variances_)
+        self.diagnostics_ = _diagnostics(hierarchy, base, residuals)
+        return self
+
+    def _estimate(self, residuals: Floats | None) -> Covariance:
+        if residuals is None:
+            raise ValueError(
+                f"method={self.method!r} requires y to be passed, but the target y is None. Pass "
+                "the actuals or residuals= (see naive_residuals), or use method='wls_struct'."
+            )
+        errors, counts = observed_residuals(residuals)
+        if not len(errors):
+            raise ValueError(
+                f"method={self.method!r} needs residuals, but all of them are empty. Pass some "
+                "from before the forecasts, or use method='wls_struct'."
+            )
+        self.variances_ = node_variances(errors, counts, self.hierarchy_)
+        if self.method == "wls_var":
+            return Covariance.from_variances(self.variances_)
+        if self.method == "mint_cov":
+            return unshrunk(errors, self.variances_)
+        self.shrinkage_ = intensity(errors, self.variances_)
+        return shrunk(errors, self.variances_, self.shrinkage_)
+
+    def _adjust(self, base: Floats) -> Floats:
+        hierarchy = self.hierarchy_
+        has_limits = self.fixed is not None or self.bounds is not None
+        exact = bool(self.nonnegative) and (self.nonnegative != "clip" or has_limits)
+        lower, upper = node_limits(
+            hierarchy, base, nonnegative=exact, fixed=self.fixed, bounds=self.bounds
+        )
+        given = ~np.isnan(base)
+        if self.method == "bottom_up":
+            given[:, : hierarchy.n_aggregates] = False
+        patterns: dict[bytes, list[int]] = {}
+        for period, pattern in enumerate(np.packbits(given, axis=1)):
+            patterns.setdefault(pattern.tobytes(), []).append(period)
+
+        bottom = np.full((len(base), hierarchy.n_series), np.nan)
+        for periods in patterns.values():
+            rows = periods if len(patterns) > 1 else slice(None)
+            series = given[periods[0], hierarchy.n_aggregates :]
+            cells = (rows, slice(None)) if series.all() else np.ix_(periods, series)
+            try:
+                bottom[cells] = self._project(
+                    base[rows], given[periods[0]], lower[rows], upper[rows], exact or has_limits
+                )
+            except ConflictError as error:
+                period = periods[error.period]
+                raise ConflictError(f"{error} (Period {period + 1}.)", period) from None
+        return hierarchy.sum_up(np.maximum(bottom, 0) if self.nonnegative else bottom)
+
+    def _project(
+        self, base: Floats, given: Mask, lower: Floats, upper: Floats, bounded: bool
+    ) -> Floats:
+        """Reconcile periods in which the same nodes are `given`, and return their series."""
+        hierarchy, covariance, kept = self.hierarchy_, self._covariance, given
+        if not given.all():
+            series = given[hierarchy.n_aggregates :]
+            sizes = abs(hierarchy.summing_matrix) @ series.astype(np.float64)
+            limited = (np.isfinite(lower) | np.isfinite(upper)).any(axis=0)
+            kept = (given | limited) & (sizes > 0)
+            base = np.where(given, base, hierarchy.sum_up(base[:, hierarchy.n_aggregates :]))
+            variances = sizes if self.method == "wls_struct" else covariance.diagonal
+            from_below = abs(hierarchy.summing_matrix) @ variances[hierarchy.n_aggregates :]
+            variances = np.where(given, variances, _UNINFORMED * from_below)
+            covariance = Covariance(variances, covariance.factor * given).take(kept)
+            hierarchy = hierarchy._subset(kept)
+            base, lower, upper = base[:, kept], lower[:, kept], upper[:, kept]
+        if hierarchy.n_series == 0:
+            return base
+        projection = Projection(hierarchy, covariance)
+        forecast = project_within(projection, base, lower, upper) if bounded else projection(base)
+        return forecast[:, hierarchy.n_aggregates :]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.method in NEED_RESIDUALS
+        return tags
+
+
+def _diagnostics(hierarchy: Hierarchy, base: Floats, residuals: Floats | None) -> dict[str, Any]:
+    def by_level(values: Floats) -> Floats:
+        return np.bincount(hierarchy.node_level, values, len(hierarchy.levels))
+
+    summed = hierarchy.sum_up(base[:, hierarchy.n_aggregates :])
+    gaps = np.abs(base - summed)
+    compared = ~np.isnan(gaps)
+    diagnostics = {
+        "level": np.array(list(hierarchy.levels), dtype=object),
+        "nodes": np.bincount(hierarchy.node_level, minlength=len(hierarchy.levels)),
+        "incoherence": ratio(
+            by_level(gaps.sum(axis=0, where=compared)),
+            by_level(np.abs(summed).sum(axis=0, where=compared)),
+        ),
+    }
+    if residuals is not None:
+        squares = observed_mean(residuals**2, axis=0)
+        seen = ~np.isnan(squares)
+        mean_square = ratio(by_level(np.where(seen, squares, 0)), by_level(seen))
+        diagnostics["residual_rmse"] = np.sqrt(mean_square)
+    return diagnostics
