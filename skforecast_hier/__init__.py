@@ -10,7 +10,28 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "_panel": ["complete_panel"],
+    "datasets": ["make_retail_panel"],
+    "feature_selection": ["MOLSSelector", "NearDuplicateSelector", "codec"],
+    "features": [
+        "CalendarFeatures",
+        "CovariateFeatures",
+        "HolidayFeatures",
+        "LagFeatures",
+        "PriceFeatures",
+        "WindowFeatures",
+        "make_short_features",
+    ],
+    "forecasting": ["HierarchicalForecaster", "backtest"],
     "hierarchy": ["Hierarchy"],
+    "metrics": [
+        "bias",
+        "demand_scorer",
+        "evaluate",
+        "hierarchical_scorer",
+        "selling_classes",
+        "wape",
+    ],
+    "model_selection": ["LastYearTimeSeriesSplit", "PanelTimeSeriesSplit", "sample_series"],
     "reconciliation": [
         "ForecastTransformer",
         "ReconcilerTransformer",
@@ -23,13 +44,29 @@ _EXPORTS = {
         "shrinkage_intensity",
         "shrunk_covariance",
     ],
+    "regression": [
+        "DemandRegressor",
+        "EarlyStoppingRegressor",
+        "HEFSRegressor",
+        "HEFSRegressorK3",
+        "TweedieSampleWeighter",
+        "estimate_tweedie_power",
+        "tweedie_profile",
+    ],
 }
 _PACKAGES = {name: package for package, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
     from skforecast_hier._panel import *  # noqa: F403
+    from skforecast_hier.datasets import *  # noqa: F403
+    from skforecast_hier.feature_selection import *  # noqa: F403
+    from skforecast_hier.features import *  # noqa: F403
+    from skforecast_hier.forecasting import *  # noqa: F403
     from skforecast_hier.hierarchy import *  # noqa: F403
+    from skforecast_hier.metrics import *  # noqa: F403
+    from skforecast_hier.model_selection import *  # noqa: F403
     from skforecast_hier.reconciliation import *  # noqa: F403
+    from skforecast_hier.regression import *  # noqa: F403
 else:
     __all__ = sorted(_PACKAGES)
 

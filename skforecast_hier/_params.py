@@ -3,7 +3,7 @@
 from numbers import Integral, Real
 from typing import Any
 
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils._param_validation import HasMethods, Interval, Options, StrOptions
 from sklearn_compat.base import _fit_context
 from sklearn_compat.utils._param_validation import validate_params
 
@@ -16,6 +16,7 @@ __all__ = [
     "Constraints",
     "HasMethods",
     "Interval",
+    "Options",
     "StrOptions",
     "validate_params",
     "validated",

@@ -61,6 +61,22 @@ class Calendar:
         short = [round(days / self.days) for days in (1, 7) if self.days < days]
         return tuple(length for length in (*short, self.year or 1) if length > 1)
 
+    def years_back(self, n_periods: int, most: int) -> list[int]:
+        """The distances to the same period in earlier years that fit in `n_periods`.
+
+        Those of weeks and days are whole weeks, and take a 53rd now and then so as not to drift.
+        """
+        if not self.seasons:
+            return []
+        year, weekly = (
+            self.seasons[-1],
+            self.dated and self.unit != "month" and not self.season_length,
+        )
+        weeks = [
+            round(k * YEAR / 7) if weekly and self.days <= 7 else 52 * k for k in range(1, most + 1)
+        ]
+        return [back for n in weeks if (back := round(n * year / 52)) < n_periods]
+
     def ticks(self, times: Times) -> Ints:
         """Count whole units from the epoch to each distinct stamp."""
         if self.unit in ("integer", "microsecond"):
@@ -96,10 +112,21 @@ class Calendar:
             return self.write(periods).dt.replace_time_zone(None).to_numpy().astype(STAMP)
         return self.stamps(periods)
 
+    def spans(self, periods: Ints, dated_by_end: bool) -> tuple[Array, Array]:
+        """Give each period's first day, and the day after its last."""
+        start = self.dates(periods).astype("M8[D]")
+        if self.unit == "month":
+            months = start.astype("M8[M]") - (self.step - 1) * (self.day == 31)
+            return months.astype("M8[D]"), (months + self.step).astype("M8[D]")
+        length = int(np.ceil(self.days))
+        start = start - (length - 1) * dated_by_end
+        return start, start + length
+
     def numbers(self, periods: Ints) -> Array:
         """Give each period as the reserved column holds it."""
-        stamps = self.stamps(periods)
-        return stamps.astype(np.int64) / DAY if self.dated else stamps
+        first = periods.min(initial=0)
+        stamps = self.stamps(np.arange(first, periods.max(initial=0) + 1))
+        return (stamps.astype(np.int64) / DAY if self.dated else stamps)[periods - first]
 
     def write(self, periods: Ints, backend: Backend = None) -> Column:
         """Make a time column like the one that was read."""

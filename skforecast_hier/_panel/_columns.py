@@ -1,7 +1,6 @@
 """Frame columns to NumPy arrays, and back."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -10,8 +9,8 @@ from typing import Any, Self, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from joblib import cpu_count
 
+from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Frame, Ints
 
 Table: TypeAlias = nw.DataFrame[Any]
@@ -195,7 +194,13 @@ class Coded:
 
 def new_column(values: Array, backend: Backend) -> Column:
     """Make a column of the library `backend`."""
-    return nw.new_series("", values.tolist() if values.dtype == object else values, backend=backend)
+    items = values.tolist() if values.dtype == object else values
+    return nw.new_series("", items, backend=backend or default_backend())
+
+
+def default_backend() -> Backend:
+    """The library to use when no frame came in."""
+    return "pandas" if find_spec("pandas") else "polars"
 
 
 def gather(column: Column, rows: Ints) -> Column:
@@ -216,7 +221,7 @@ def gather(column: Column, rows: Ints) -> Column:
 
 def new_frame(columns: Mapping[str, Any], backend: Backend = None) -> Frame:
     """Assemble arrays, coded columns and columns into a frame of the library `backend`."""
-    backend = backend or ("pandas" if find_spec("pandas") else "polars")
+    backend = backend or default_backend()
 
     def native(values: Any) -> Any:
         if isinstance(values, Coded):
@@ -225,11 +230,8 @@ def new_frame(columns: Mapping[str, Any], backend: Backend = None) -> Frame:
             values = new_column(np.asarray(values), backend)
         return nw.maybe_reset_index(values).to_native()
 
-    if any(isinstance(v, Coded) and len(v.codes) > 50_000 for v in columns.values()):
-        with ThreadPoolExecutor(cpu_count()) as pool:  # text is gathered without the GIL
-            natives = list(pool.map(native, columns.values()))
-    else:
-        natives = list(map(native, columns.values()))
+    has_text = any(isinstance(v, Coded) and len(v.codes) > 50_000 for v in columns.values())
+    natives = in_threads(native, columns.values(), parallel=has_text)
     return nw.from_dict(dict(zip(columns, natives, strict=True)), backend=backend).to_native()
 
 

@@ -17,13 +17,13 @@ from skforecast_hier._panel._columns import (
 )
 from skforecast_hier._panel._covariates import Covariate
 from skforecast_hier._panel._grids import latest
-from skforecast_hier._panel._keys import group
-from skforecast_hier._panel._panel import sales_grid
+from skforecast_hier._panel._keys import find_tags, group
+from skforecast_hier._panel._panel import other_columns, sales_grid
 from skforecast_hier._panel._reserved import SKIPPED
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._sales import closed_periods, has_sale, outages, since_first_sale
 from skforecast_hier._params import PANEL_COLUMNS, StrOptions, validate_params
-from skforecast_hier._typing import Floats, Frame, Ints, Mask
+from skforecast_hier._typing import Floats, Frame, Mask
 
 
 @validate_params(
@@ -86,8 +86,9 @@ def complete_panel(
     target = rows.target(table[target_col])
     sales = sales_grid(table, rows, target, gaps)
     sales[~since_first_sale(sales)] = np.nan
-    when_open = np.where(closed_periods(sales), np.nan, sales)
-    kept = ~np.isnan(sales) & ~outages(when_open, rows.calendar.seasons)
+    keys = find_tags(table, other_columns(table, time_col, target_col), rows.keys, rows.series)
+    when_open = np.where(closed_periods(sales, rows.calendar), np.nan, sales)
+    kept = ~np.isnan(sales) & ~outages(when_open, keys, rows.calendar)
 
     series, period = np.nonzero(kept)
     example = group([rows.series], len(rows))[1]
@@ -97,7 +98,7 @@ def complete_panel(
             columns[name] = rows.calendar.write(period)
         elif name == target_col:
             columns[name] = _like(table[name], sales[kept])
-        elif name in rows.keys.id_cols or _is_tag(table[name], example[rows.series]):
+        elif name in keys.columns:
             columns[name] = table[name][example[series]]
         elif name != SKIPPED:
             columns[name] = _filled(table[name], rows, has_sale(target), kept)
@@ -105,11 +106,6 @@ def complete_panel(
     if (skipped := np.where(previous < 0, 0, period - previous - 1)).any():
         columns[SKIPPED] = skipped
     return new_frame(columns, table.implementation)
-
-
-def _is_tag(column: Column, example: Ints) -> bool:
-    codes = Coded.read(column).codes
-    return bool((codes == codes[example]).all())
 
 
 def _filled(column: Column, rows: Rows, sold: Mask, kept: Mask) -> Column:

@@ -8,7 +8,7 @@ import numpy as np
 from skforecast_hier._panel._columns import Coded, Column, is_number, positions, to_floats
 from skforecast_hier._panel._grids import blocks, carry_forward, observed_median
 from skforecast_hier._panel._rows import Rows
-from skforecast_hier._typing import Array, Floats, Mask
+from skforecast_hier._typing import Array, Floats, Ints, Mask
 
 #: A covariate that is zero or empty on this share of the sales marks events, such as promotions.
 EVENT_SHARE = 0.05
@@ -46,12 +46,15 @@ class Covariate:
         For events, the value when none is on. None for a quantity that persists, like a price.
     zero_is_empty : bool
         Whether 0 only stands for "no sale, so no value".
+    shared : bool
+        Whether it depended on the date alone in the history.
     """
 
     values: Floats
     categories: Array | None = None
     rest: float | None = None
     zero_is_empty: bool = False
+    shared: bool = False
 
     @classmethod
     def read(cls, column: Column, rows: Rows, sold: Mask, dtype: Any = np.float32) -> Self:
@@ -59,7 +62,8 @@ class Covariate:
         categories = read_categories(column)
         given = rows.finite(read_numbers(column, categories), column.name).astype(dtype)
         kind = cls._kind(given[sold] if sold.any() else given, categories)
-        return replace(kind, values=kind._filled(given, rows))
+        values = kind._filled(kind._spread(given, rows, shared=len(rows) > rows.shape[1]))
+        return replace(kind, values=values, shared=len(values) < len(rows.keys))
 
     @classmethod
     def _kind(cls, given: Floats, categories: Array | None) -> Self:
@@ -78,11 +82,6 @@ class Covariate:
             return cls(none, rest=np.nan)
         return cls(none, zero_is_empty=zeros == 0 and not counts)
 
-    @property
-    def shared(self) -> bool:
-        """Whether every series has the same values."""
-        return len(self.values) == 1
-
     def _spread(self, given: Floats, rows: Rows, shared: bool) -> Floats:
         """Grid the given values: as one row if `shared` and they do depend on the date alone."""
         if self.zero_is_empty:
@@ -94,8 +93,7 @@ class Covariate:
                 return by_date[None]
         return rows.grid(given)
 
-    def _filled(self, given: Floats, rows: Rows) -> Floats:
-        values = self._spread(given, rows, shared=len(rows) > rows.shape[1])
+    def _filled(self, values: Floats) -> Floats:
         if self.rest is not None:
             values[np.isnan(values)] = self.rest
             return values
@@ -104,39 +102,56 @@ class Covariate:
                 values[block] = carry_forward(values[block])
         return values
 
-    def ahead(self, column: Column | None, rows: Rows | None, horizon: int) -> Floats:
-        """Grid the next `horizon` periods, from rows that count periods from the first of them.
+    def ahead(self, column: Column | None, rows: Rows | None, horizon: int) -> Self:
+        """Append `horizon` periods, from rows that count periods from the first of them.
 
         Where no value is given, events are off and other quantities take their regular value,
         so that no promotion or holiday is carried forward.
         """
+        past = self if rows is None else self.extended(len(rows.keys))
         if self.rest is None:
-            usual = observed_median(self.values[:, -REGULAR_PERIODS:])
+            usual = observed_median(past.values[:, -REGULAR_PERIODS:])
         else:
-            usual = np.full(len(self.values), self.rest, dtype=self.values.dtype)
+            usual = np.full(len(past.values), self.rest, dtype=past.values.dtype)
         values = np.repeat(usual[:, None], horizon, axis=1)
-        if column is None or rows is None:
-            return values
-        given = rows.finite(read_numbers(column, self.categories), column.name)
-        grid = self._spread(given.astype(values.dtype), rows, self.shared)
-        values = take_series(values, len(grid), self.rest, self.shared)
-        np.copyto(values[:, : grid.shape[1]], grid, where=~np.isnan(grid))
-        return values
+        if column is not None and rows is not None and len(rows):
+            given = rows.finite(read_numbers(column, self.categories), column.name)
+            grid = self._spread(given.astype(values.dtype), rows, self.shared)
+            values = np.broadcast_to(values, (len(grid), horizon)).copy()
+            np.copyto(values[:, : grid.shape[1]], grid, where=~np.isnan(grid))
+        history = np.broadcast_to(past.values, (len(values), past.values.shape[1]))
+        return replace(self, values=np.hstack([history, values]))
+
+    def restated(self, column: Column | None, rows: Rows) -> Self:
+        """Write further rows of history over the grid, which grows to their shape."""
+        given = (
+            np.empty(0)
+            if column is None
+            else rows.finite(read_numbers(column, self.categories), column.name)
+        )
+        past = self.extended(len(rows.keys)).values
+        values = np.full(rows.shape, np.nan, dtype=past.dtype)
+        values[:, : past.shape[1]] = past
+        values[rows.series, rows.period] = np.where(
+            self.zero_is_empty & (given == 0), np.nan, given
+        )
+        if self.shared:
+            by_date = np.fmax.reduce(values)
+            values = by_date[None] if ((values == by_date) | np.isnan(values)).all() else values
+        return replace(self, values=self._filled(values))
+
+    def at(self, series: Ints, period: Ints) -> Floats:
+        """Look cells up."""
+        return self.values[0, period] if len(self.values) == 1 else self.values[series, period]
+
+    def extended(self, n_series: int) -> Self:
+        """Add series that have no values."""
+        if self.shared or n_series == len(self.values):
+            return self
+        padding = [(0, n_series - len(self.values)), (0, 0)]
+        fill = np.nan if self.rest is None else self.rest
+        return replace(self, values=np.pad(self.values, padding, constant_values=fill))
 
     def take(self, series: Any) -> Self:
         """Select series."""
-        return self if self.shared else replace(self, values=self.values[series])
-
-    def followed_by(self, values: Floats) -> Self:
-        """Append periods."""
-        n_series = max(len(values), len(self.values))
-        parts = [np.broadcast_to(v, (n_series, v.shape[1])) for v in (self.values, values)]
-        return replace(self, values=np.hstack(parts))
-
-
-def take_series(values: Floats, n_series: int, rest: float | None, shared: bool) -> Floats:
-    """Give a grid `n_series` rows: copies of a shared row, or empty rows for new series."""
-    if shared:
-        return np.repeat(values, n_series, axis=0)
-    fill = np.nan if rest is None else rest
-    return np.pad(values, [(0, n_series - len(values)), (0, 0)], constant_values=fill)
+        return self if len(self.values) == 1 else replace(self, values=self.values[series])

@@ -24,13 +24,13 @@ _FREQUENCIES: dict[str, tuple[Unit, int]] = {
 _SERIES_SAMPLED = 50
 
 
-def infer_calendar(times: Times, series: Ints, freq: str | int | None = None) -> Calendar:
+def infer_calendar(times: Times, series: Ints | None, freq: str | int | None = None) -> Calendar:
     """Find the grid that most rows lie on, with period 0 at the first of them.
 
     The caller checks for rows that are off it, and can name their series.
     """
     rows = np.bincount(times.codes, minlength=len(times.wall))
-    unit, step = _infer_step(times, series, rows) if freq is None else _parse(freq)
+    unit, step = _infer_step(times, series, rows) if freq is None else parse_frequency(freq)
     if (unit != "integer") != times.dated:
         raise ValueError(f"freq={freq!r} does not suit the type of the column {times.name!r}.")
     calendar = Calendar(unit, step, 0, times.dtype, times.backend)
@@ -43,7 +43,8 @@ def infer_calendar(times: Times, series: Ints, freq: str | int | None = None) ->
     return replace(calendar, start=int(ticks[ticks % step == phase][0]))
 
 
-def _parse(freq: str | int) -> tuple[Unit, int]:
+def parse_frequency(freq: str | int) -> tuple[Unit, int]:
+    """Read a frequency as pandas or polars spell it. Its anchor comes from the data."""
     if not isinstance(freq, str):
         return "integer", int(freq)
     for pattern, (unit, step) in _FREQUENCIES.items():
@@ -55,7 +56,7 @@ def _parse(freq: str | int) -> tuple[Unit, int]:
     )
 
 
-def _infer_step(times: Times, series: Ints, rows: Ints) -> tuple[Unit, int]:
+def _infer_step(times: Times, series: Ints | None, rows: Ints) -> tuple[Unit, int]:
     if not times.dated:
         _refuse_packed_dates(times)
         return "integer", _usual_gap(times.wall, times, series)
@@ -67,20 +68,21 @@ def _infer_step(times: Times, series: Ints, rows: Ints) -> tuple[Unit, int]:
     return "day", round(gap / DAY)
 
 
-def _usual_gap(ticks: Ints, times: Times, series: Ints) -> int:
+def _usual_gap(ticks: Ints, times: Times, series: Ints | None) -> int:
     """The shortest gap that is common between successive rows of the fullest series.
 
     Looking within series tells weeks with two different anchors from days.
     """
-    sizes = np.bincount(series)
-    sampled = np.zeros(len(sizes), dtype=bool)
-    sampled[np.argsort(-sizes, kind="stable")[:_SERIES_SAMPLED]] = True
-    chosen = sampled[series]
-    owner, tick = series[chosen], ticks[times.codes[chosen]]
-    order = np.lexsort((tick, owner))
-    gaps = np.diff(tick[order])[np.diff(owner[order]) == 0]
-    if not gaps.any():
-        gaps = np.diff(ticks)
+    gaps = np.diff(ticks)
+    if series is not None:
+        sizes = np.bincount(series)
+        sampled = np.zeros(len(sizes), dtype=bool)
+        sampled[np.argsort(-sizes, kind="stable")[:_SERIES_SAMPLED]] = True
+        chosen = np.flatnonzero(sampled[series])
+        owner, tick = series[chosen], ticks[times.codes[chosen]]
+        order = np.lexsort((tick, owner))
+        within = np.diff(tick[order])[np.diff(owner[order]) == 0]
+        gaps = within if within.any() else gaps
     if not gaps.any():
         return 1
     lengths, counts = np.unique(gaps[gaps > 0], return_counts=True)

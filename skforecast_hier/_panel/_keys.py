@@ -6,8 +6,16 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from skforecast_hier._panel._columns import Coded, Table, listing, positions, require_columns
+from skforecast_hier._panel._columns import (
+    Coded,
+    Table,
+    gather,
+    listing,
+    positions,
+    require_columns,
+)
 from skforecast_hier._typing import Array, Ints
 
 _ESCAPES = str.maketrans({"\\": "\\\\", "/": "\\/", "=": "\\="})
@@ -34,6 +42,11 @@ def group(columns: Sequence[Ints], n_rows: int) -> tuple[Ints, Ints]:
     example = np.empty(n_groups, dtype=np.intp)
     example[groups] = np.arange(n_rows)
     return groups, example
+
+
+def indicator(groups: Ints) -> sparse.csr_array:
+    """The matrix that sums rows by group."""
+    return sparse.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
 
 
 def escape(text: str) -> str:
@@ -75,12 +88,15 @@ class Keys:
         series, example = group([column.codes for column in ids.values()], len(table))
         columns = {name: column.take(example) for name, column in ids.items()}
         parts = list(columns.values())
-        labels = parts[0].text() if len(parts) == 1 else join_keys(parts, [""] * len(parts))
+        if len(parts) > 1:
+            labels = join_keys(parts, [""] * len(parts))
+        else:
+            labels = parts[0].text() if parts else np.array(["all"], dtype=object)
         for name in tags:
             if name not in columns:
                 tag = Coded.read(table[name])
                 columns[name] = tag.take(example)
-                _check_tag(name, tag, example[series], series, labels)
+                _check_tag(name, tag, example, series, labels)
         return cls(labels, columns, tuple(id_cols)), series
 
     def __len__(self) -> int:
@@ -91,10 +107,20 @@ class Keys:
         """The columns that say something about a series besides which one it is."""
         return [name for name in self.columns if (name,) != self.id_cols]
 
+    def groupings(self) -> list[Ints]:
+        """Each series' group: in the total, and by each tag that has groups of several."""
+        by_tag = [group([self.columns[name].codes], len(self))[0] for name in sorted(self.tags)]
+        return [np.zeros(len(self), np.int32), *(g for g in by_tag if 0 < g.max() < len(self) - 1)]
+
     def take(self, series: Any) -> Self:
         """Select series."""
         columns = {name: column.take(series) for name, column in self.columns.items()}
         return type(self)(self.labels[series], columns, self.id_cols)
+
+    def only(self, tags: Sequence[str] = ()) -> Self:
+        """Drop the other tags."""
+        columns = {name: self.columns[name] for name in (*self.id_cols, *tags)}
+        return type(self)(self.labels, columns, self.id_cols)
 
     def locate(self, table: Table) -> tuple[Self, Ints]:
         """Find the series of each row of another table. New series are added after ours."""
@@ -136,11 +162,28 @@ def _check_tag(name: str, tag: Coded, example: Ints, series: Ints, labels: Array
             f"The hierarchy column {name!r} is empty for the series {labels[series[row]]!r} "
             f"(row {row}). Fill it in, with a value such as 'unknown' if there is none."
         )
-    differs = tag.codes != tag.codes[example]
+    differs = tag.codes != tag.codes[example][series]
     if differs[row := differs.argmax()]:
-        first, second = tag.take([row, example[row]]).text()
+        other = example[series[row]]
+        first, second = tag.take([row, other]).text()
         raise ValueError(
             f"The series {labels[series[row]]!r} has two values of {name!r}: {first!r} in row "
-            f"{row} and {second!r} in row {example[row]}. Give each series one value throughout, "
+            f"{row} and {second!r} in row {other}. Give each series one value throughout, "
             f"or add {name!r} to id_col if these are two series."
         )
+
+
+def find_tags(table: Table, names: Sequence[str], keys: Keys, series: Ints) -> Keys:
+    """Add those columns of text or integers that hold one value throughout each series."""
+    example, columns = group([series], len(series))[1], dict(keys.columns)
+    sample = np.arange(0, len(series), 1 + len(series) // 1000)
+    for name in names:
+        column = table[name]
+        if column.dtype.is_float() or name in columns:
+            continue
+        pairs = Coded.read(gather(column, np.append(sample, example[series[sample]]))).codes
+        if np.array_equal(*pairs.reshape(2, -1)):
+            tag = Coded.read(column)
+            if np.array_equal(tag.codes, tag.codes[example][series]) and tag.codes.min() >= 0:
+                columns[name] = tag.take(example)
+    return Keys(keys.labels, columns, keys.id_cols)

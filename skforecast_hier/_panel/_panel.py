@@ -29,6 +29,8 @@ class Panel:
         They may run on past the sales, into the periods to forecast.
     outage : ndarray of the shape of `sales`, or None
         The zeros that turned out to be a closure or a stock-out.
+    season : ndarray or None
+        The seasonal index of each cell, which runs on into the periods to forecast.
     """
 
     keys: Keys
@@ -36,6 +38,7 @@ class Panel:
     sales: Floats
     covariates: dict[str, Covariate]
     outage: Mask | None = None
+    season: Floats | None = None
 
     @classmethod
     def read(
@@ -65,6 +68,19 @@ class Panel:
         """The first observed period of each series, or `n_periods` if it never sold."""
         return first(~np.isnan(self.sales))
 
+    def extended(self, keys: Keys) -> Self:
+        """Add the further series of `keys`, which have no history."""
+        if len(keys) == self.n_series:
+            return self
+        padding = [(0, len(keys) - self.n_series), (0, 0)]
+        return replace(
+            self,
+            keys=keys,
+            sales=np.pad(self.sales, padding, constant_values=np.nan),
+            covariates={name: grid.extended(len(keys)) for name, grid in self.covariates.items()},
+            outage=None if self.outage is None else np.pad(self.outage, padding),
+        )
+
     def take(self, series: Any) -> Self:
         """Select series."""
         return replace(
@@ -73,6 +89,7 @@ class Panel:
             sales=self.sales[series],
             covariates={name: grid.take(series) for name, grid in self.covariates.items()},
             outage=None if self.outage is None else self.outage[series],
+            season=None if self.season is None else self.season[series],
         )
 
 
@@ -81,16 +98,16 @@ def other_columns(table: Table, *used: str) -> list[str]:
     return [name for name in table.columns if name not in (*used, CUTOFF, PERIOD, SKIPPED, STEP)]
 
 
-def sales_grid(table: Table, rows: Rows, target: Floats, gaps: str) -> Floats:
+def sales_grid(table: Table | None, rows: Rows, target: Floats, gaps: str) -> Floats:
     """Grid the target. A cell without a row is a zero, unless it is known to be unobserved."""
     sales = rows.grid(target, 0.0 if gaps == "zero" else np.nan)
     sales.reshape(-1)[skipped_cells(table, rows)] = np.nan
     return sales
 
 
-def skipped_cells(table: Table, rows: Rows) -> Ints:
+def skipped_cells(table: Table | None, rows: Rows) -> Ints:
     """The flat cells that ``complete_panel`` dropped as unobserved."""
-    if SKIPPED not in table.columns:
+    if table is None or SKIPPED not in table.columns:
         return np.empty(0, dtype=np.intp)
     counts = np.minimum(np.nan_to_num(to_floats(table[SKIPPED])).astype(np.intp), rows.period)
     after = np.flatnonzero(counts)

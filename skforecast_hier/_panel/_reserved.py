@@ -1,5 +1,6 @@
 """The reserved columns, which carry time through a Pipeline."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -21,3 +22,14 @@ def is_reserved(names: Iterable[object], *reserved: str) -> Mask:
     reserved = reserved or (PERIOD, STEP)
     prefixed = tuple(f"__{name}" for name in reserved)
     return np.array([name in reserved or str(name).endswith(prefixed) for name in names], bool)
+
+
+def quantile_name(probability: float) -> str:
+    """Name a quantile's column: ``q10`` for 0.1, and ``q97.5`` for 0.975."""
+    return f"q{100 * probability:.10g}"
+
+
+def quantile_columns(names: Iterable[object]) -> dict[str, float]:
+    """Find the names that are quantiles', with their probabilities."""
+    found = (re.fullmatch(r"q(\d\d?(\.\d+)?)", str(name)) for name in names)
+    return {match[0]: float(match[1]) / 100 for match in found if match}

@@ -27,6 +27,7 @@ class Rows:
     calendar: Calendar
     series: Ints
     period: Ints
+    n_periods: int | None = None
 
     @classmethod
     def read(
@@ -44,6 +45,30 @@ class Rows:
         rows.check_span(times.name)
         rows.check_unique(times.name)
         return rows
+
+    @classmethod
+    def read_outline(
+        cls, table: Table, id_cols: Sequence[str], time_col: str, freq: str | int | None
+    ) -> Self:
+        """Decode a table that has a row for each date of a larger one."""
+        rows = cls.read_dates(table, id_cols, time_col, freq)
+        rows.check_span(time_col)
+        return rows
+
+    @classmethod
+    def read_dates(
+        cls,
+        table: Table,
+        group_cols: Sequence[str],
+        time_col: str,
+        calendar: Calendar | str | int | None,
+    ) -> Self:
+        """Decode a table that need not be a panel, given its calendar, its frequency or neither."""
+        keys, groups = Keys.read(table, group_cols)
+        times = Times.read(table, time_col)
+        if not isinstance(calendar, Calendar):
+            calendar = infer_calendar(times, None, calendar)
+        return cls.place(keys, groups, calendar, times)
 
     @classmethod
     def locate(cls, table: Table, keys: Keys, calendar: Calendar, time_col: str) -> Self:
@@ -69,8 +94,8 @@ class Rows:
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        """The number of series, and of periods up to the last row."""
-        return len(self.keys), int(self.period.max(initial=-1)) + 1
+        """The number of series, and of periods: up to the last row, unless `n_periods` is set."""
+        return len(self.keys), self.n_periods or int(self.period.max(initial=-1)) + 1
 
     @cached_property
     def cells(self) -> Ints:
@@ -91,6 +116,10 @@ class Rows:
     def take(self, rows: Any) -> Self:
         """Select rows."""
         return replace(self, series=self.series[rows], period=self.period[rows])
+
+    def shifted(self, periods: int) -> Self:
+        """Count periods from a later one."""
+        return replace(self, calendar=self.calendar.shifted(periods), period=self.period - periods)
 
     def describe(self, row: Any) -> str:
         """Name a row's series and date, for a message."""
@@ -118,6 +147,24 @@ class Rows:
         if values.shape not in [(len(self),), (len(self), 1)]:
             raise ValueError(f"y has shape {values.shape}, but X has {len(self)} rows.")
         return self.finite(values.ravel(), (is_series and column.name) or "y")  # type: ignore[union-attr]
+
+    def check_within(self, start: int, stop: int, what: str, remedy: str = "Drop the row.") -> None:
+        """Refuse rows outside the periods from `start` to before `stop`."""
+        if len(self) and (self.period.min() < start or self.period.max() >= stop):
+            row = ((self.period < start) | (self.period >= stop)).argmax()
+            raise ValueError(
+                f"The row of {self.describe(row)} is outside {what}, which runs from "
+                f"{self.calendar.show(start)} to {self.calendar.show(stop - 1)}. {remedy}"
+            )
+
+    def check_horizon(self, end: int, horizon: int, start: int) -> None:
+        """Refuse rows that a fit on the periods before `end` cannot see."""
+        self.check_within(
+            start,
+            end + horizon,
+            f"what a fit up to {self.calendar.show(end - 1)} with horizon={horizon} can see",
+            "Drop the row, or fit with other dates or a longer horizon.",
+        )
 
     def check_unique(self, time_col: str) -> None:
         """Refuse the same series and period twice."""

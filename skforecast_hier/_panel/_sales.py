@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._grids import blocks, first, ratio, running_sum
+from skforecast_hier._panel._keys import Keys, indicator
 from skforecast_hier._typing import Floats, Mask
 
 #: A panel is signed if more than this share of its absolute volume is negative.
@@ -11,11 +13,18 @@ SIGNED_SHARE = 0.1
 OUTAGE_PERIODS, OUTAGE_CHANCE = 3, 1e-6
 #: A period without any sale is closed if at least this many series usually sell in it.
 CLOSED_SELLERS = 3
+#: A longer closure is an outage or an off-season.
+CLOSED_DAYS = 5
+
+
+def volumes(values: Floats) -> Floats:
+    """The negative and the positive volume."""
+    return np.array([values.sum(where=values < 0), values.sum(where=values > 0)])
 
 
 def is_signed(values: Floats) -> bool:
     """Whether negative values are part of the quantity, rather than occasional returns."""
-    negative, positive = -values.sum(where=values < 0), values.sum(where=values > 0)
+    negative, positive = np.abs(volumes(values))
     return bool(negative > SIGNED_SHARE * (negative + positive))
 
 
@@ -29,23 +38,34 @@ def since_first_sale(sales: Floats) -> Mask:
     return np.arange(sales.shape[1]) >= first(has_sale(sales))[:, None]
 
 
-def closed_periods(sales: Floats) -> Mask:
-    """Find the periods in which the whole business was shut: next to no series sold."""
+def closed_periods(sales: Floats, calendar: Calendar) -> Mask:
+    """Find the nights, Sundays and holidays on which next to no series sold."""
+    if not calendar.days <= 1:
+        return np.zeros(sales.shape[1], dtype=bool)
     sellers = has_sale(sales).sum(axis=0)
     observed = (~np.isnan(sales)).sum(axis=0)
     share = ratio(sellers, observed, 0)
     usual = np.median(share[sellers > 0]) if sellers.any() else 0
-    return (share <= 0.02 * usual) & (usual * observed >= CLOSED_SELLERS)
+    closed = (share <= 0.02 * usual) & (usual * observed >= CLOSED_SELLERS)
+    run = np.cumsum(~closed)
+    return closed & (np.bincount(run, closed)[run] * calendar.days <= CLOSED_DAYS)
 
 
-def outages(sales: Floats, seasons: tuple[int, ...]) -> Mask:
+def outages(sales: Floats, keys: Keys, calendar: Calendar) -> Mask:
     """Find closures and stock-outs: unlikely runs of zeros, after which sales resumed.
 
-    A run that recurs a season earlier or later is an off-season, and is left alone.
+    A run that recurs a season earlier or later is an off-season, and is left alone. The groups of
+    each tag are judged too, as a slow seller's own zeros would not show that its store was shut.
     """
     found = np.zeros(sales.shape, dtype=bool)
     for block in blocks(*sales.shape):
-        found[block] = _outages(sales[block], seasons)
+        found[block] = _outages(sales[block], calendar.seasons)
+    sold, observed = (mask.astype(np.float32) for mask in (has_sale(sales), ~np.isnan(sales)))
+    for groups in keys.groupings():
+        members = indicator(groups)
+        sellers = np.where(members @ observed > 0, members @ sold, np.nan)
+        if (shut := _outages(sellers, calendar.seasons)).any():
+            found |= shut[groups] & (sales == 0)
     return found
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from skforecast_hier._panel._columns import as_list, as_table, is_frame
 from skforecast_hier._panel._grids import zero_filled
+from skforecast_hier._panel._reserved import quantile_columns
 from skforecast_hier._typing import Floats, Frame
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._layout import Layout, fold_columns
@@ -154,7 +155,7 @@ def align(
             factor[above] = np.where(base[above] == 0, np.nan, result[above] / base[above])
         if name == names[0]:
             if quantile_cols is None:
-                quantile_cols = [c for c in layout.table.columns if _is_quantile(c)]
+                quantile_cols = list(quantile_columns(layout.table.columns))
             for column in as_list(quantile_cols):
                 given = layout.wide(column)
                 columns[column] = np.where(np.isnan(factor), given + result - base, given * factor)
@@ -199,10 +200,6 @@ def is_coherent(
     series = zero_filled(values[:, hierarchy.n_aggregates :])
     allowed = rtol * (np.abs(series) @ abs(hierarchy.summing_matrix).T)
     return not (np.abs(values - hierarchy.sum_up(series)) > allowed).any()
-
-
-def _is_quantile(name: object) -> bool:
-    return isinstance(name, str) and name[:1] == "q" and name[1:].replace(".", "", 1).isdigit()
 
 
 def _write(layout: Layout, columns: dict[str, Floats]) -> Frame:

@@ -1,0 +1,186 @@
+"""What the transformers of long frames share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from sklearn_compat.utils.validation import validate_data
+
+from skforecast_hier._panel._columns import (
+    Coded,
+    Table,
+    as_list,
+    as_table,
+    is_number,
+    new_frame,
+    require_columns,
+    to_floats,
+    with_index_of,
+)
+from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel._reserved import CUTOFF, PERIOD, SKIPPED
+from skforecast_hier._panel._rows import Rows
+from skforecast_hier._params import validated
+from skforecast_hier._typing import Array, Frame
+from skforecast_hier.features._examples import Examples, Features, in_blocks, joined, safe_name
+
+
+class PanelFeatures(TransformerMixin, BaseEstimator):
+    """Base class of the transformers that add features to a long frame.
+
+    The output is all numbers. Text and keys become codes, with -1 for what is empty or new. The
+    time column becomes the reserved period, which the next transformer reads in its place, so
+    they chain in any order.
+
+    A subclass computes `_features` from a panel. The forecaster calls that directly, on the
+    panel that it has already decoded.
+    """
+
+    id_col: str | Sequence[str]
+    time_col: str
+    freq: str | int | None
+
+    def _features(self, panel: Panel, examples: Examples) -> Features:
+        """Compute this transformer's own columns."""
+        raise NotImplementedError
+
+    def _settle(self, panel: Panel) -> None:
+        """Learn what the features need from the history, such as defaults for its calendar."""
+
+    def _read_history(self, table: Table, rows: Rows, y: Any) -> Panel:
+        """Keep what later rows need of the training rows."""
+        return Panel(rows.keys, rows.calendar, np.empty((len(rows.keys), 0)), {})
+
+    def _examples(self, table: Table, rows: Rows) -> tuple[Panel, Examples]:
+        """Give the panel that the features of these rows come from."""
+        return self._past.extended(rows.keys), Examples(rows.series, rows.period, rows.period - 1)
+
+    def _tags(self) -> list[str]:
+        """The columns that describe a series and are needed for its features."""
+        return []
+
+    @validated
+    def _fit(self, X: Frame, y: Any) -> tuple[Table, Rows, dict[str, Coded]]:
+        table = as_table(X)
+        validate_data(self, X, skip_check_array=True)
+        rows = self._read_rows(table)
+        self._past = self._read_history(table, rows, y)
+        self._settle(self._past)
+        rows = replace(rows, keys=self._past.keys)
+        unused = {self.time_col, PERIOD, CUTOFF, SKIPPED}
+        self._passed = [name for name in table.columns if name not in unused]
+        text = self._read_text(table, rows)
+        self._vocabulary = {name: column.take(slice(0)) for name, column in text.items()}
+        panel, examples = self._examples(table[:1], rows.take(slice(1)))
+        own = self._features(panel.take(slice(1)), examples.take(slice(0)))
+        self._names = list(joined([dict.fromkeys(self._passed), own, {PERIOD: None}]))  # type: ignore[list-item,dict-item]
+        return table, rows, text
+
+    def fit(self, X: Frame, y: Any = None) -> Self:
+        """Learn the calendar and the codes, and keep the history that the features need.
+
+        Parameters
+        ----------
+        X : DataFrame
+            A row per series and period.
+        y : array-like of shape (n_rows,), optional
+            The sales. Only :class:`LagFeatures` uses them.
+        """
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: Frame, y: Any = None) -> Frame:
+        """Do as ``fit(X, y).transform(X)``, but decode the frame only once."""
+        return self._output(*self._fit(X, y))
+
+    def transform(self, X: Frame) -> Frame:
+        """Give a frame of numbers with the rows of `X`: its columns, and the features."""
+        check_is_fitted(self)
+        table = as_table(X)
+        require_columns(table, self._passed, "It was there in fit, so it is needed here too.")
+        rows = self._locate_rows(table)
+        return self._output(table, rows, self._read_text(table, rows, self._vocabulary))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the columns of the output."""
+        check_is_fitted(self)
+        return np.array(self._names, dtype=object)
+
+    def _read_rows(self, table: Table) -> Rows:
+        id_cols = [resolve(table, name) for name in as_list(self.id_col)]
+        return Rows.read(table, id_cols, self.time_col, self._tags(), self.freq)
+
+    def _locate_rows(self, table: Table) -> Rows:
+        keys = self._past.keys.only(self._tags())
+        return Rows.locate(table, keys, self._past.calendar, self.time_col)
+
+    def _read_text(self, table: Table, rows: Rows, names: Any = None) -> dict[str, Coded]:
+        names = [n for n in self._passed if not is_number(table[n])] if names is None else names
+        known = rows.keys.columns
+        return {
+            n: known[n].take(rows.series) if n in known else Coded.read(table[n]) for n in names
+        }
+
+    def _columns(self, table: Table, rows: Rows, text: dict[str, Coded]) -> Features:
+        passed = {}
+        for name in self._passed:
+            if name in text:
+                vocabulary = self._vocabulary[name]
+                codes = vocabulary.extended(text[name]).codes
+                if name not in rows.keys.id_cols:  # new series must stay apart for the next step
+                    codes[codes >= len(vocabulary.values)] = -1
+                passed[name] = codes
+            else:
+                values = table[name].to_numpy()
+                plain = values.dtype.kind in "iuf" and not np.isinf(values).any()
+                passed[name] = values if plain else rows.finite(to_floats(table[name]), name)
+        own = self._table(*self._examples(table, rows))
+        return joined([passed, own, {PERIOD: rows.calendar.numbers(rows.period)}])
+
+    def _table(self, panel: Panel, examples: Examples) -> Features:
+        return in_blocks(self._features, panel, examples)
+
+    def _output(self, table: Table, rows: Rows, text: dict[str, Coded]) -> Frame:
+        frame = new_frame(self._columns(table, rows, text), table.implementation)
+        return with_index_of(frame, table.to_native())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_names")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+
+class DateFeatures(PanelFeatures):
+    """Base class of the transformers that need no series: their rows may be any at all."""
+
+    def _read_rows(self, table: Table) -> Rows:
+        return Rows.read_dates(table, self._tags(), self.time_col, self.freq)
+
+    def _locate_rows(self, table: Table) -> Rows:
+        return Rows.read_dates(table, self._tags(), self.time_col, self._past.calendar)
+
+    def _examples(self, table: Table, rows: Rows) -> tuple[Panel, Examples]:
+        panel = replace(self._past, keys=rows.keys, sales=np.empty((len(rows.keys), 0)))
+        return panel, Examples(rows.series, rows.period, rows.period - 1)
+
+    def _table(self, panel: Panel, examples: Examples) -> Features:
+        return {k: v.astype(np.float32) for k, v in self._features(panel, examples).items()}
+
+    def _settle(self, panel: Panel) -> None:
+        if not panel.calendar.dated:
+            raise ValueError(
+                f"{type(self).__name__} needs dates in {self.time_col!r}, not integers."
+            )
+
+
+def resolve(names: Any, name: str) -> str:
+    """Find a column under its own name, or under the one that an earlier transformer gave it."""
+    names = names.columns if hasattr(names, "columns") else names
+    return name if name in names or safe_name(name) not in names else safe_name(name)

@@ -1,0 +1,91 @@
+"""The cells of a panel that features are wanted for, and the table that they make."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from skforecast_hier._panel._grids import blocks
+from skforecast_hier._panel._panel import Panel
+from skforecast_hier._threads import in_threads
+from skforecast_hier._typing import Array, Floats, Ints
+
+Features: TypeAlias = dict[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """A series and a period for each row of a feature table.
+
+    Attributes
+    ----------
+    origin : ndarray
+        The last period whose sales each row may know.
+    level : ndarray or None
+        If given, features in units of sales are divided by it.
+    """
+
+    series: Ints
+    period: Ints
+    origin: Ints
+    level: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def take(self, rows: Any, first_series: int = 0) -> Self:
+        """Select rows, and count their series from `first_series`."""
+        level = None if self.level is None else self.level[rows]
+        series = (self.series[rows] - first_series).astype(np.intp, copy=False)
+        return type(self)(series, self.period[rows], self.origin[rows], level)
+
+
+def in_blocks(
+    function: Callable[[Panel, Examples], Features], panel: Panel, examples: Examples
+) -> Features:
+    """Compute features for a few series at a time, so that their running sums stay in the cache."""
+    is_sorted = not (np.diff(examples.series) < 0).any()
+    order = None if is_sorted else np.argsort(examples.series, kind="stable")
+    series = examples.series if order is None else examples.series[order]
+    names = function(panel.take(slice(1)), examples.take(slice(0)))
+    table = np.empty((len(names), len(examples)), dtype=np.float32)
+
+    def fill(block: slice) -> None:
+        start, stop = np.searchsorted(series, np.array([block.start, block.stop], series.dtype))
+        rows = slice(start, stop) if order is None else order[start:stop]
+        if start < stop:
+            features = function(panel.take(block), examples.take(rows, block.start))
+            for column, values in zip(table, features.values(), strict=True):
+                column[rows] = values
+
+    per_series = panel.n_periods + len(examples) // panel.n_series
+    in_threads(fill, blocks(panel.n_series, per_series))
+    return dict(zip(names, table, strict=True))
+
+
+def joined(tables: Iterable[Features]) -> Features:
+    """Put tables side by side, under distinct names that LightGBM accepts."""
+    result: Features = {}
+    for table in tables:
+        for name, values in table.items():
+            name = safe_name(name)
+            while name in result:
+                name += "_"
+            result[name] = values
+    return result
+
+
+def safe_name(name: object) -> str:
+    """Replace the characters that LightGBM refuses in a column's name."""
+    return re.sub(r'[\[\]{}":,\s]', "_", str(name))
+
+
+def hashed(*keys: Any) -> Ints:
+    """Mix integers into well-spread ones below 2**31, the same on every machine."""
+    state = np.uint64(0)
+    for key in keys:
+        state = (state + np.atleast_1d(key).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(31)
+    return (state * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(33)).view(np.int64)

@@ -1,0 +1,105 @@
+"""The formulas of the lag features. Each function's columns are in units of sales."""
+
+import numpy as np
+
+from skforecast_hier._panel._calendar import Calendar
+from skforecast_hier._panel._grids import ratio, running_sum, zero_filled
+from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel._sales import has_sale
+from skforecast_hier._typing import Floats
+from skforecast_hier.features._examples import Examples, Features
+from skforecast_hier.features._trailing import SalesAsOf, Trailing, spans
+
+_YEARS, _YEARLY_DECAY = 6, 0.85
+
+
+def sales_level(sales: SalesAsOf, calendar: Calendar) -> Floats:
+    """The recent level, with some of the year's, and at least a tenth of the lifetime's."""
+    length = spans(calendar)
+    recent, year, ever = (
+        sales.mean(sales.origin, n) for n in (length.level, length.year, sales.n_periods)
+    )
+    return zero_filled(
+        np.fmax(0.8 * np.where(np.isnan(recent), year, recent) + 0.2 * year, 0.1 * ever)
+    )
+
+
+def short_seasons(sales: SalesAsOf, calendar: Calendar, rows: Examples) -> Features:
+    """The same hour or weekday: its latest value, and its means over 4 and 12 of them."""
+    features = {}
+    for season in calendar.seasons[:-1]:
+        newest = rows.period - season * -((rows.origin - rows.period) // season)
+        values = np.array([sales.value(newest - back * season) for back in range(12)])
+        sums, counts = zero_filled(values).cumsum(axis=0), (~np.isnan(values)).cumsum(axis=0)
+        features |= {
+            f"season{season}_mean{n}": ratio(sums[n - 1], counts[n - 1]) for n in (1, 4, 12)
+        }
+    return features
+
+
+def past_years(sales: SalesAsOf, calendar: Calendar, rows: Examples, reach: int) -> Features:
+    """The same period in past years: as it was, and carried to this year's level.
+
+    Only the features that look back less than `reach` periods are given.
+    """
+    if not calendar.years_back(reach, 1):
+        return {}
+    years = calendar.years_back(sales.n_periods, _YEARS)
+    year, length = calendar.seasons[-1], spans(calendar)
+    cycle = calendar.seasons[-2] if len(calendar.seasons) > 1 else 1
+    width = cycle if cycle > 1 else 3
+
+    def around(back: int, width: int) -> Floats:
+        centre = rows.period - back
+        means = sales.mean(np.minimum(centre + width // 2, rows.origin), width)
+        return np.where(centre <= rows.origin, means, np.nan)
+
+    features = {
+        "last_year": sales.value(rows.period - year),
+        "last_year_around": around(year, width),
+        "last_year_next": sales.value(rows.period - year + cycle),
+        "last_year_previous": sales.value(rows.period - year - cycle),
+        "last_year_level": sales.mean(rows.origin - year, length.level),
+    }
+    if 2 * year < reach:
+        features["two_years_ago"] = sales.value(rows.period - 2 * year)
+    then = [around(back, cycle) for back in years]
+    for window in sorted({length.windows[1], length.level, length.year}):
+        same_period, level = np.zeros((2, len(rows)))
+        for age, (back, value) in enumerate(zip(years, then, strict=True)):
+            mean = sales.mean(rows.origin - back, window)
+            weight = _YEARLY_DECAY**age * ~np.isnan(value + mean)
+            same_period += weight * zero_filled(value)
+            level += weight * zero_filled(mean)
+        features[f"seasonal_mean{window}"] = sales.mean(rows.origin, window) * ratio(
+            same_period, level
+        )
+    return features
+
+
+def like_events(panel: Panel, rows: Examples, events: list[str]) -> Features:
+    """Mean sales in past periods in which each event was on, or off, as it is in the row's."""
+    features, length = {}, spans(panel.calendar)
+    for name in events:
+        covariate = panel.covariates[name]
+        was_on = zero_filled(covariate.values[:, : panel.n_periods]) != 0
+        is_on = zero_filled(covariate.at(rows.series, rows.period)) != 0
+        split = np.vstack(
+            [np.where(was_on, np.nan, panel.sales), np.where(was_on, panel.sales, np.nan)]
+        )
+        alike = Trailing(split, rows.series + is_on * panel.n_series)
+        for window in (length.windows[1], 2 * length.level, 2 * length.year):
+            features[f"{name}_alike_mean{window}"] = alike.mean(rows.origin, window)
+    return features
+
+
+def activity(sales: SalesAsOf, calendar: Calendar) -> Features:
+    """How often and how lately the series sold, and its age. These are not in units of sales."""
+    length = spans(calendar)
+    low, high = sales.edge(sales.origin - 2 * length.level), sales.edge(sales.origin)
+    sold = running_sum(has_sale(sales.values), np.int32)
+    return {
+        "selling_share": ratio(sold.take(high) - sold.take(low), sales.count(low, high)),
+        "since_sale": np.where(sales.last_sale < 0, np.nan, sales.origin - sales.last_sale),
+        "age": np.minimum(sales.count(sales.start, high), length.year),
+    }

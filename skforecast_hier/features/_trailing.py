@@ -1,0 +1,120 @@
+"""Values and window means at given cells of a grid, by running sums."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skforecast_hier._panel._calendar import Calendar
+from skforecast_hier._panel._grids import latest, running_sum, zero_filled
+from skforecast_hier._panel._sales import has_sale
+from skforecast_hier._typing import Array, Floats, Ints, Mask
+
+
+class Spans(NamedTuple):
+    """The lengths, in periods, that suit a calendar."""
+
+    windows: tuple[int, ...]
+    level: int  # long enough to average the noise and the short seasons away
+    year: int
+
+
+def spans(calendar: Calendar) -> Spans:
+    """Choose the default windows."""
+    seasons = calendar.seasons
+    season = seasons[0] if seasons else 12
+    if len(seasons) > 1:  # whole days or weeks
+        return Spans(
+            (season, 2 * season, 4 * season, 13 * season, 52 * season), 8 * season, 52 * season
+        )
+    if season > 24:
+        return Spans((2, 4, 8, season // 4, season // 2, season), season // 4, season)
+    year = season * -(-12 // season) if calendar.dated and season > 4 else max(season, 4)
+    return Spans(tuple(sorted({2, 3, max(year // 2, 2), year, 2 * year})), year, year)
+
+
+class Trailing:
+    """Looks back along the series of some rows. Periods outside the grid are unobserved.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n_series, n_periods)
+    series : ndarray of shape (n_rows,)
+    """
+
+    def __init__(self, values: Floats, series: Ints) -> None:
+        self.values = values
+        self.n_periods = values.shape[1]
+        self.start = series * (self.n_periods + 1)
+
+    def value(self, period: Ints) -> Floats:
+        """Each row's value in `period`."""
+        return self._padded.take(self.start + np.clip(period, -1, self.n_periods))
+
+    def mean(self, end: Ints, width: int) -> Floats:
+        """Each row's mean of the observed values in the `width` periods up to `end`."""
+        low, high = self.edge(end - width), self.edge(end)
+        with np.errstate(invalid="ignore"):  # NaN where nothing was observed
+            return (self._sums.take(high) - self._sums.take(low)) / self.count(low, high)
+
+    def edge(self, period: Ints) -> Ints:
+        """Where the running sums through `period` lie."""
+        return self.start + np.clip(period + 1, 0, self.n_periods)
+
+    def count(self, low: Ints, high: Ints) -> Ints:
+        """The number of observed values between two edges."""
+        return self._counts.take(high) - self._counts.take(low)
+
+    @cached_property
+    def _padded(self) -> Array:
+        """The values, with a NaN between each series and the next."""
+        return np.pad(self.values, [(0, 0), (0, 1)], constant_values=np.nan)
+
+    @cached_property
+    def _sums(self) -> Array:
+        return running_sum(zero_filled(self.values))
+
+    @cached_property
+    def _counts(self) -> Array:
+        return running_sum(~np.isnan(self.values), np.int32)
+
+
+class SalesAsOf(Trailing):
+    """Sales as they looked at each row's origin.
+
+    An outage that had ended by then is unobserved. One that had not could not be told from a
+    delisting, so its zeros count.
+    """
+
+    def __init__(self, sales: Floats, outage: Mask | None, series: Ints, origin: Ints) -> None:
+        super().__init__(sales, series)
+        self.outage = outage if outage is not None and outage.any() else None
+        self.origin = origin
+
+    @cached_property
+    def last_sale(self) -> Ints:
+        """The period of each row's latest sale up to its origin, or -1."""
+        found = np.pad(latest(has_sale(self.values)), [(0, 0), (1, 0)], constant_values=-1)
+        return found.take(self.edge(self.origin))
+
+    def value(self, period: Ints) -> Floats:
+        """Each row's sales in `period`, which is NaN if that follows its origin."""
+        hidden: Any = period > self.origin
+        if self.outage is not None:
+            hidden |= self._lost(self.edge(period - 1), self.edge(period)) > 0
+        return np.where(hidden, np.nan, super().value(period))
+
+    def count(self, low: Ints, high: Ints) -> Ints:
+        """The number of observed values between two edges."""
+        return super().count(low, high) - (0 if self.outage is None else self._lost(low, high))
+
+    def _lost(self, low: Ints, high: Ints) -> Ints:
+        return self._outages.take(np.clip(self._resumed, low, high)) - self._outages.take(low)
+
+    @cached_property
+    def _resumed(self) -> Ints:
+        return self.edge(self.last_sale)
+
+    @cached_property
+    def _outages(self) -> Array:
+        return running_sum(self.outage, np.int32)  # type: ignore[arg-type]

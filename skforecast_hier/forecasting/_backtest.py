@@ -1,0 +1,133 @@
+"""Forecasts from rolling origins, beside what happened."""
+
+import sys
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn_compat.utils._indexing import _safe_indexing
+
+from skforecast_hier._panel._columns import as_table
+from skforecast_hier._params import COUNT, validate_params
+from skforecast_hier._typing import Frame, Ints
+from skforecast_hier.forecasting._forecaster import HierarchicalForecaster
+from skforecast_hier.metrics._outcome import Outcome
+from skforecast_hier.model_selection import PanelTimeSeriesSplit
+
+
+@validate_params(
+    {
+        "forecaster": [HierarchicalForecaster],
+        "cv": ["cv_object"],
+        "refit": ["boolean", COUNT],
+        "n_jobs": [Integral, None],
+        "progress": ["boolean", callable],
+    },
+    prefer_skip_nested_validation=False,
+)
+def backtest(
+    forecaster: HierarchicalForecaster,
+    X: Frame,
+    y: Any,
+    *,
+    cv: Any = 3,
+    quantiles: Sequence[float] | None = None,
+    refit: bool | int = True,
+    n_jobs: int | None = None,
+    progress: bool | Callable[[int, int], None] = False,
+) -> Frame:
+    """Forecast every node from several past origins, for :func:`evaluate`.
+
+    Each forecast knows the sales up to its origin, and the covariates of the periods after it.
+    Series that first appear after an origin are left out of it.
+
+    Parameters
+    ----------
+    forecaster : HierarchicalForecaster
+        It is cloned, and stays as it is.
+    X : DataFrame
+    y : array-like of shape (n_rows,)
+    cv : int or splitter, default=3
+        A :class:`PanelTimeSeriesSplit`, or the number of origins, one horizon apart.
+    quantiles : list of float, optional
+    refit : bool or int, default=True
+        Whether to train at every origin, at the first only, or at every n-th. In between, the
+        origin is moved with ``update``.
+    n_jobs : int, optional
+        How many fits to run at once.
+    progress : bool or callable, default=False
+        Whether to print a line as origins finish, or a function of their number and the total.
+
+    Returns
+    -------
+    DataFrame
+        The columns of ``forecast``; the ``cutoff``, the ``step`` ahead and the actual ``y``; the
+        ``seasonal_naive`` forecast; and each node's ``past_volume``, ``naive_mae`` and
+        ``naive_mse``, which weigh and scale its errors.
+
+    Examples
+    --------
+    >>> from skforecast_hier import HierarchicalForecaster, evaluate, make_retail_panel
+    >>> sales = make_retail_panel(n_items=16, n_stores=2, n_periods=80)
+    >>> forecaster = HierarchicalForecaster(levels=[[], ["store"]], horizon=4)
+    >>> results = backtest(forecaster, sales.drop(columns="y"), sales["y"], cv=2)
+    >>> evaluate(results)["level"].tolist()
+    ['total', 'store', 'bottom']
+    """
+    if cv is None or isinstance(cv, Integral):
+        cv = PanelTimeSeriesSplit(
+            int(cv or 3),
+            horizon=forecaster.horizon,
+            time_col=forecaster.time_col,
+            freq=forecaster.freq,
+        )
+    if len(as_table(X)) != len(y):
+        raise ValueError(f"y has {len(y)} values, but X has {len(X)} rows.")
+    folds = list(cv.split(X, y) if hasattr(cv, "split") else cv)
+    size = int(refit) or len(folds)
+    runs = (folds[start : start + size] for start in range(0, len(folds), size))
+    report = _print_progress if progress is True else progress
+    frames = []
+    jobs = (delayed(_run)(clone(forecaster), X, y, run, quantiles) for run in runs)
+    for results in Parallel(n_jobs, return_as="generator")(jobs):
+        frames += map(as_table, results)
+        if report:
+            report(len(frames), len(folds))
+    return nw.maybe_reset_index(nw.concat(frames)).to_native()
+
+
+def _run(
+    forecaster: HierarchicalForecaster,
+    X: Frame,
+    y: Any,
+    folds: list[tuple[Ints, Ints]],
+    quantiles: Sequence[float] | None,
+) -> list[Frame]:
+    """Fit at the first of the origins, and update for the others."""
+
+    def rows(positions: Ints) -> tuple[Frame, Any]:
+        return as_table(X)[positions].to_native(), _safe_indexing(y, positions)
+
+    frames, seen = [], None
+    for train, test in folds:
+        if seen is None:
+            forecaster.fit(*rows(train))
+        else:
+            forecaster.update(*rows(np.setdiff1d(train, seen)))
+        seen = train
+        outcome = Outcome.read(
+            forecaster._history, *rows(test), forecaster.time_col, forecaster.gaps
+        )
+        plan = forecaster._plan(outcome.X)
+        frames.append(
+            outcome.beside(plan.hierarchy, forecaster._columns(plan, quantiles), forecaster.horizon)
+        )
+    return frames
+
+
+def _print_progress(done: int, total: int) -> None:
+    print(f"Backtested {done} of {total} origins", file=sys.stderr)

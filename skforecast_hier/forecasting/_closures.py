@@ -1,0 +1,104 @@
+"""When nothing can sell: closed days that recur, and flags such as "open"."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from skforecast_hier._panel import _dates
+from skforecast_hier._panel._calendar import Calendar
+from skforecast_hier._panel._grids import zero_filled
+from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel._sales import closed_periods, has_sale, outages
+from skforecast_hier._typing import Floats, Mask
+
+#: One closure on these days, as 100 * month + day or as days from Easter, shows a habit.
+_FIXED_FEASTS, _MOVING_FEASTS = (101, 501, 1225, 1226), (-2, 0, 1, 39, 50, 60)
+_GATE_SALES = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Closures:
+    """What the history of a panel shows about when it does not sell.
+
+    Attributes
+    ----------
+    closed : ndarray of shape (n_periods,)
+        The periods in which everything was shut.
+    gates : list of (str, bool)
+        The covariates with a state, on or off, in which nothing ever sold.
+    """
+
+    closed: Mask
+    gates: list[tuple[str, bool]]
+    outage: Mask | None = None
+
+    @classmethod
+    def find(cls, panel: Panel) -> Self:
+        """Look for closed periods, gates and outages."""
+        found = cls(closed_periods(panel.sales, panel.calendar), _gates(panel))
+        return replace(found, outage=outages(found._when_open(panel), panel.keys, panel.calendar))
+
+    def cleaned(self, panel: Panel, signed: bool) -> Panel:
+        """Give the sales to learn from: unobserved when shut, and without returns."""
+        sales = self._when_open(panel)
+        return replace(
+            panel, sales=sales if signed else sales.clip(0, out=sales), outage=self.outage
+        )
+
+    def shut(self, panel: Panel, start: int, stop: int) -> Mask:
+        """Foresee, from the periods before `start`, which cells up to `stop` will be shut."""
+        recurring = recurring_closures(panel.calendar, self.closed[:start], stop - start)
+        return recurring | self._gated(panel, slice(start, stop))
+
+    def _when_open(self, panel: Panel) -> Floats:
+        return np.where(
+            self.closed | self._gated(panel, slice(panel.n_periods)), np.nan, panel.sales
+        )
+
+    def _gated(self, panel: Panel, periods: slice) -> Mask:
+        gated = np.zeros((1, 1), dtype=bool)
+        for name, state in self.gates:
+            gated = gated | ((zero_filled(panel.covariates[name].values[:, periods]) != 0) == state)
+        return gated
+
+
+def _gates(panel: Panel) -> list[tuple[str, bool]]:
+    sold, observed = has_sale(panel.sales), ~np.isnan(panel.sales)
+    rate = sold.sum(axis=1) / observed.sum(axis=1).clip(1)
+    gates = []
+    for name, covariate in panel.covariates.items():
+        if covariate.categories is None:
+            is_on = (covariate.values != 0) & ~np.isnan(covariate.values)
+            for state in (True, False):
+                cells = observed & (is_on == state)
+                expected = rate @ cells.sum(axis=1)
+                if expected >= _GATE_SALES and (sold & cells).sum() <= 0.01 * expected:
+                    gates.append((name, state))
+    return gates
+
+
+def recurring_closures(calendar: Calendar, closed: Mask, n_ahead: int) -> Mask:
+    """Foresee closed periods: weekdays and hours, dates, the n-th weekdays of months, and feasts."""
+    foreseen = np.zeros(n_ahead, dtype=bool)
+    if not closed.any():
+        return foreseen
+    dates = calendar.dates(np.arange(len(closed) + n_ahead))
+    weekday, month, easter = (
+        _dates.day_of_week(dates),
+        _dates.month(dates),
+        _dates.days_from_easter(dates),
+    )
+    date = 100 * month + _dates.day_of_month(dates)
+    rules = [  # what recurs, over how many days to look back, and how often it must have been shut
+        (weekday, 56, 2),
+        (date, 1100, np.where(np.isin(date, _FIXED_FEASTS), 1, 2)),
+        (100 * month + 10 * _dates.week_of_month(dates) + weekday, 1100, 2),
+        (easter, 1100, np.where(np.isin(easter, _MOVING_FEASTS), 1, np.inf)),
+    ]
+    for key, days, least in rules:
+        key = np.unique(24 * key + _dates.hour(dates), return_inverse=True)[1]
+        past = slice(max(len(closed) - round(days / calendar.days), 0), len(closed))
+        seen, shut = (np.bincount(key[past], w, key.max() + 1)[key] for w in (None, closed[past]))
+        foreseen |= ((shut > 0.7 * seen) & (shut >= least))[len(closed) :]
+    return foreseen

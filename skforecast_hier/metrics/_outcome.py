@@ -1,0 +1,89 @@
+"""What happened after an origin, beside what was forecast."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from skforecast_hier._panel._columns import Backend, as_table, new_frame
+from skforecast_hier._panel._grids import carry_forward, zero_filled
+from skforecast_hier._panel._panel import Panel, sales_grid
+from skforecast_hier._panel._reserved import CUTOFF
+from skforecast_hier._panel._rows import Rows
+from skforecast_hier._typing import Floats, Frame
+from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.metrics._scales import past_scales
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The test rows of the series that existed at the origin.
+
+    A series that first appears later is left out: that it has rows at all is hindsight.
+
+    Attributes
+    ----------
+    X : DataFrame
+        Those rows.
+    rows : Rows
+        Where they lie, with period 0 just after the origin.
+    actual : ndarray of shape (n_steps, n_series)
+    """
+
+    history: Panel
+    X: Frame
+    rows: Rows
+    actual: Floats
+    time_col: str
+    backend: Backend
+
+    @classmethod
+    def read(cls, history: Panel, X: Frame, y: Any, time_col: str, gaps: str) -> Self:
+        """Decode the rows that follow `history`."""
+        table = as_table(X)
+        rows = Rows.locate(
+            table, history.keys.only(), history.calendar.shifted(history.n_periods), time_col
+        )
+        if rows.period.min() < 0:
+            raise ValueError(
+                f"The test rows must follow the training rows, but {rows.describe(rows.period.argmin())} "
+                "does not. Split on dates, with cv=PanelTimeSeriesSplit(horizon=...)."
+            )
+        rows.check_unique(time_col)
+        actual = sales_grid(table, rows, rows.target(y), gaps)[: history.n_series]
+        known = np.flatnonzero(rows.series < history.n_series)
+        X = X if len(known) == len(rows) else table[known].to_native()
+        return cls(history, X, rows.take(known), actual.T, time_col, table.implementation)
+
+    def beside(self, hierarchy: Hierarchy, forecasts: Mapping[str, Floats], horizon: int) -> Frame:
+        """Make the long frame that :func:`evaluate` reads, from a column per node."""
+        n_steps, sales = len(self.actual), self.history.sales
+        # A series that was not observed adds no error to the nodes above it.
+        guess = forecasts["forecast"][:n_steps, hierarchy.n_aggregates :]
+        filled = hierarchy.sum_up(np.where(np.isnan(self.actual), guess, self.actual))
+        actual = np.where(np.isnan(hierarchy.sum_up(self.actual)), np.nan, filled)
+        naive = hierarchy.sum_up(seasonal_naive(self.history, n_steps))
+        above = hierarchy.sum_up(sales.T)[:, : hierarchy.n_aggregates].T
+        scales = [past_scales(history, horizon) for history in (above, sales)]
+
+        node, step = np.divmod(np.arange(actual.size), n_steps)
+        columns = hierarchy._node_columns(node)
+        columns[CUTOFF] = self.rows.calendar.write(np.full(len(step), -1), self.backend)
+        columns[self.time_col] = self.rows.calendar.write(step, self.backend)
+        columns |= {"step": step + 1, "y": actual[step, node]}
+        columns |= {name: values[step, node] for name, values in forecasts.items()}
+        columns["seasonal_naive"] = naive[step, node]
+        columns |= {name: np.append(scales[0][name], scales[1][name])[node] for name in scales[0]}
+        return new_frame(columns, self.backend)
+
+
+def seasonal_naive(history: Panel, n_steps: int) -> Floats:
+    """Repeat the shortest season, or the last value where that is not observed."""
+    season = min(history.calendar.seasons, default=1)
+    recent = history.sales[:, -season:]
+    last = zero_filled(carry_forward(recent)[:, -1:])
+    if season > history.n_periods:
+        return np.tile(last.T, (n_steps, 1))
+    repeated = recent[:, np.arange(n_steps) % season]
+    return np.where(np.isnan(repeated), last, repeated).T

@@ -1,0 +1,49 @@
+"""What a node's past says about how to scale and weigh its errors."""
+
+from typing import Any
+
+import numpy as np
+
+from skforecast_hier._panel._grids import blocks, observed_mean, ratio
+from skforecast_hier._typing import Array, Floats, Ints
+
+SCALES = ("past_volume", "naive_mae", "naive_mse")
+CLASSES = np.array(["A", "B", "C", "none"], dtype=object)
+
+
+def past_scales(history: Floats, horizon: int) -> dict[str, Floats]:
+    """Give each row's volume in the last `horizon` periods, and its one-step naive errors."""
+    errors = np.empty((2, len(history)))
+    for block in blocks(*history.shape):
+        changes = np.diff(history[block], axis=1)
+        errors[:, block] = observed_mean(np.abs(changes)), observed_mean(changes**2)
+    volume = np.abs(np.nansum(history[:, -horizon:], axis=1))
+    return dict(zip(SCALES, [volume, *errors], strict=True))
+
+
+def selling_classes(volume: Any) -> Array:
+    """Bin series by past volume: A make the first 80% of it, B the next 15%, and C the rest.
+
+    Series that sold nothing are ``"none"``.
+
+    Parameters
+    ----------
+    volume : array-like of shape (n_series,)
+
+    Examples
+    --------
+    >>> selling_classes([3, 85, 0, 12]).tolist()
+    ['C', 'A', 'none', 'B']
+    """
+    volume = np.asarray(volume, dtype=np.float64)
+    return CLASSES[class_codes(volume, np.zeros(len(volume), dtype=np.intp))]
+
+
+def class_codes(volume: Floats, groups: Ints) -> Ints:
+    """Give each series' position in `CLASSES`, among the series of its group."""
+    volume = np.nan_to_num(volume).clip(0)
+    order = np.lexsort((-volume, groups))
+    totals, owner = np.bincount(groups, volume), groups[order]
+    ahead = np.empty(len(volume))
+    ahead[order] = np.cumsum(volume[order]) - volume[order] - (np.cumsum(totals) - totals)[owner]
+    return np.where(volume > 0, np.digitize(ratio(ahead, totals[groups], 0), [0.8, 0.95]), 3)

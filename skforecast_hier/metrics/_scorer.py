@@ -1,0 +1,93 @@
+"""A scorer on every level of the hierarchy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from skforecast_hier._panel._columns import as_table
+from skforecast_hier._params import StrOptions, validate_params
+from skforecast_hier._typing import Frame
+from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.hierarchy._levels import Levels, tag_columns
+from skforecast_hier.metrics._evaluate import evaluate
+from skforecast_hier.metrics._outcome import Outcome
+
+
+@validate_params(
+    {"metric": [StrOptions({"wrmsse", "rmsse", "mase", "wape", "wape_plus_bias"})]},
+    prefer_skip_nested_validation=True,
+)
+def hierarchical_scorer(metric: str = "wrmsse", *, levels: Levels | None = None) -> Any:
+    """Make a scorer for ``scoring=`` that averages an error over all levels, negated.
+
+    It scores a :class:`HierarchicalForecaster`, or a Pipeline with a :class:`LagFeatures` step,
+    on the periods after those that it was fitted on. The scales come from that fit.
+
+    Parameters
+    ----------
+    metric : {"wrmsse", "rmsse", "mase", "wape", "wape_plus_bias"}, default="wrmsse"
+        As in :func:`evaluate`.
+    levels : list of lists of str, or dict, optional
+        The levels to score. By default the forecaster's, and for a Pipeline the total.
+
+    Examples
+    --------
+    >>> from skforecast_hier import HierarchicalForecaster, make_retail_panel
+    >>> sales = make_retail_panel(10, 2, 60)
+    >>> X, y, past = sales.drop(columns="y"), sales["y"], sales["ds"] < "2023-01-30"
+    >>> forecaster = HierarchicalForecaster(levels=[[], ["store"]], horizon=4).fit(X[past], y[past])
+    >>> -1 < hierarchical_scorer()(forecaster, X[~past], y[~past]) < 0
+    True
+    """
+    return _HierarchicalScorer(metric, levels)
+
+
+@dataclass(frozen=True)
+class _HierarchicalScorer:
+    metric: str
+    levels: Levels | None
+
+    def __call__(self, estimator: Any, X: Frame, y: Any) -> float:
+        keeper = _history_keeper(estimator)
+        history = keeper._history
+        is_forecaster = hasattr(keeper, "hierarchy_")
+        outcome = Outcome.read(
+            history, X, y, keeper.time_col, keeper.gaps if is_forecaster else "missing"
+        )
+        levels = self.levels if self.levels is not None else getattr(keeper, "levels", [[]])
+        if absent := [name for name in tag_columns(levels) if name not in history.keys.columns]:
+            raise ValueError(
+                f"The column {absent[0]!r} in levels is not a tag of the series that were fitted: "
+                f"those are {history.keys.tags}. It must be text, and the same within each series."
+            )
+        hierarchy = Hierarchy._from_keys(history.keys, levels, outcome.backend)
+        if keeper is estimator and is_forecaster:  # it also forecasts the rows that an export omits
+            series = keeper._plan(outcome.X).series
+        else:
+            series = np.full(outcome.actual.shape, np.nan)
+            series[outcome.rows.period, outcome.rows.series] = estimator.predict(outcome.X)
+        frame = outcome.beside(hierarchy, {"forecast": hierarchy.sum_up(series)}, keeper.horizon)
+        scores = as_table(evaluate(frame))
+        if self.metric == "wape_plus_bias":
+            return -float(np.nanmean((scores["wape"] + scores["bias"].abs()).to_numpy()))
+        return -float(np.nanmean(scores[self.metric].to_numpy()))
+
+
+def _history_keeper(estimator: Any) -> Any:
+    """Find the fitted part that remembers the sales up to the origin."""
+    parts = [estimator]
+    while parts:
+        part = parts.pop()
+        if hasattr(part, "_history"):
+            return part
+        if isinstance(part, Pipeline):
+            parts += [step for _, step in part.steps]
+        else:
+            wrapped = ("estimator_", "best_estimator_", "regressor_", "transformer_")
+            parts += [getattr(part, name) for name in wrapped if hasattr(part, name)]
+    raise TypeError(
+        "hierarchical_scorer needs a fitted HierarchicalForecaster, or a Pipeline with a "
+        f"LagFeatures step. For {type(estimator).__name__}, use demand_scorer."
+    )

@@ -1,0 +1,148 @@
+"""One layer of HEFS: regressors that are blended by their out-of-fold error."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import lightgbm
+import numpy as np
+from scipy.optimize import nnls
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+
+from skforecast_hier._panel._grids import observed_mean
+from skforecast_hier._threads import thread_count
+from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.regression._wrapping import fit_weighted
+
+#: From this many rows on, one fold weighs the members, and their own fit is as good as unseen.
+LARGE = 50_000
+
+
+class Linear(RegressorMixin, BaseEstimator):
+    """Ridge on standardised columns, with the penalty that generalised cross-validation picks.
+
+    Missing values take the column's mean. Categorical columns are ignored. Predictions are held
+    to a margin around the targets seen, so that one wild input cannot give a wild forecast.
+    """
+
+    def __init__(self, categorical: Mask | None = None) -> None:
+        self.categorical = categorical
+
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
+        """Solve the normal equations for each penalty."""
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        rows = slice(None, None, 1 + len(y) // (2 * LARGE))
+        X, y, weights = X[rows].astype(np.float64), y[rows], weights[rows] + 1e-12 * weights.max()
+        weights = weights / weights.sum()
+        self.fill_ = observed_mean(X, axis=0, default=0)
+        X = np.where(np.isnan(X), self.fill_, X)
+        centre, mean = weights @ X, weights @ y
+        X -= centre
+        spread = np.sqrt(weights @ X**2)
+        usable = spread > 1e-9 * np.abs(centre)
+        if self.categorical is not None:
+            usable &= ~self.categorical
+        scale = np.divide(1, spread, out=np.zeros_like(spread), where=usable)
+        X *= scale * np.sqrt(weights)[:, None]
+        target = (y - mean) * np.sqrt(weights)
+        variances, axes = np.linalg.eigh(X.T @ X)
+        variances, moments = variances.clip(0), axes.T @ (X.T @ target)
+        n_rows = 1 / (weights @ weights)
+        inverse = 1 / (variances + np.logspace(-4, 4, 17)[:, None] / n_rows)
+        unexplained = target @ target - (2 * inverse - variances * inverse**2) @ moments**2
+        freedom = np.maximum(n_rows - 1 - inverse @ variances, 1e-3)
+        self.coef_ = axes @ (inverse[(unexplained / freedom**2).argmin()] * moments) * scale
+        self.intercept_ = mean - centre @ self.coef_
+        self.limits_ = (y.min() - np.ptp(y), y.max() + np.ptp(y))
+        return self
+
+    def predict(self, X: Floats) -> Floats:
+        """Predict."""
+        filled = np.where(np.isnan(X), self.fill_.astype(X.dtype), X) if np.isnan(X).any() else X
+        return np.clip(np.einsum("ij,j->i", filled, self.coef_) + self.intercept_, *self.limits_)
+
+
+class Trees(RegressorMixin, BaseEstimator):
+    """LightGBM with squared error: its own defaults if `plain`, and else sized to the rows."""
+
+    def __init__(
+        self, categorical: Mask | None = None, plain: bool = False, random_state: Any = None
+    ) -> None:
+        self.categorical = categorical
+        self.plain = plain
+        self.random_state = random_state
+
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
+        """Boost."""
+        params = {"seed": self.random_state, "deterministic": True, "force_col_wise": True}
+        params |= {"verbosity": -1, "num_threads": thread_count(cells=X.size)}
+        if not self.plain and len(y) < 5000:
+            params |= {"num_leaves": 7, "min_data_in_leaf": 10, "extra_trees": True, "max_bin": 63}
+        categorical = [] if self.categorical is None else np.flatnonzero(self.categorical).tolist()
+        weights = None if sample_weight is None else sample_weight / (sample_weight.mean() or 1)
+        data = lightgbm.Dataset(X, y, weight=weights, categorical_feature=categorical)
+        self.booster_ = lightgbm.train(params, data, num_boost_round=100)
+        return self
+
+    def predict(self, X: Floats) -> Floats:
+        """Predict."""
+        return np.asarray(self.booster_.predict(X, num_threads=thread_count(cells=10 * X.size)))
+
+
+class Layer:
+    """A weighted sum of regressors.
+
+    Parameters
+    ----------
+    members : list of regressors
+    shrink : bool
+        Whether the weights may sum to less than 1, so that members without skill add nothing.
+
+    Attributes
+    ----------
+    estimators_ : list of regressors
+    weights_ : ndarray
+    """
+
+    def __init__(self, members: Sequence[Any], shrink: bool) -> None:
+        self.members = members
+        self.shrink = shrink
+
+    def fit_predict(self, X: Floats, y: Floats, weights: Floats, folds: Ints | None) -> Floats:
+        """Fit on all rows, and predict each of them: out of fold, if there are `folds`."""
+
+        def fitted(member: Any, rows: Any) -> Any:
+            return fit_weighted(clone(member), X[rows], y[rows], weights[rows])
+
+        self.weights_ = np.full(len(self.members), 1 / len(self.members))
+        if folds is not None:
+            held_out = np.full((len(y), len(self.members)), np.nan)
+            for fold in range(folds.max() + 1)[-1 if len(y) >= LARGE else 0 :]:
+                train, test = (_thinned(rows) for rows in (folds != fold, folds == fold))
+                for column, member in enumerate(self.members):
+                    held_out[test, column] = fitted(member, train).predict(X[test])
+            seen = ~np.isnan(held_out[:, 0])
+            self.weights_ = self._blend(held_out[seen], y[seen], weights[seen])
+        self.estimators_ = [fitted(member, slice(None)) for member in self.members]
+        return held_out @ self.weights_ if folds is not None and seen.all() else self.predict(X)
+
+    def predict(self, X: Floats) -> Floats:
+        """Sum the members' predictions."""
+        total = np.zeros(len(X))
+        for weight, estimator in zip(self.weights_, self.estimators_, strict=True):
+            total += weight * estimator.predict(X) if weight else 0
+        return total
+
+    def _blend(self, predictions: Floats, y: Floats, weights: Floats) -> Floats:
+        root = np.sqrt(weights)[:, None]
+        if not self.shrink:  # on the errors, weights that sum to 1 are those of least variance
+            errors = root * (predictions - y[:, None])
+            design = np.vstack([errors / (np.linalg.norm(errors) or 1), np.ones(len(self.members))])
+            shares = nnls(design, np.append(np.zeros(len(y)), 1))[0]
+            return shares / shares.sum()
+        shares = nnls(root * predictions, root[:, 0] * y)[0]
+        return shares / max(shares.sum(), 1)
+
+
+def _thinned(mask: Mask) -> Ints:
+    rows = np.flatnonzero(mask)
+    return rows[:: 1 + len(rows) // LARGE]
