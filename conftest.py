@@ -1,6 +1,7 @@
 """Fixtures shared by the tests and the doctests."""
 
 import os
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,8 @@ _SEEDED = settings(deadline=None, derandomize=True, phases=[Phase.explicit, Phas
 settings.register_profile("quick", _SEEDED, max_examples=30)
 settings.register_profile("thorough", _SEEDED, max_examples=1000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+os.environ.setdefault("MPLBACKEND", "Agg")
 
 DATA = Path(os.environ.get("SKFORECAST_HIER_DATA", Path(__file__).parent.parent / "shared/data"))
 
@@ -28,3 +31,10 @@ def real_data():
     if not DATA.is_dir():
         pytest.skip("set SKFORECAST_HIER_DATA to a folder with the public data sets")
     return lambda name: pd.read_parquet(DATA / f"{name}.parquet")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

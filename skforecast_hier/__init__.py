@@ -23,6 +23,18 @@ _EXPORTS = {
     ],
     "forecasting": ["HierarchicalForecaster", "backtest"],
     "hierarchy": ["Hierarchy"],
+    "inspection": [
+        "ContributionDisplay",
+        "ErrorDisplay",
+        "ExplanationDisplay",
+        "ForecastDisplay",
+        "ParetoFrontDisplay",
+        "SplitDisplay",
+        "TweedieProfileDisplay",
+        "explain_forecast",
+        "feature_contributions",
+        "forecast_drivers",
+    ],
     "metrics": [
         "bias",
         "demand_scorer",
@@ -63,6 +75,7 @@ if TYPE_CHECKING:
     from skforecast_hier.features import *  # noqa: F403
     from skforecast_hier.forecasting import *  # noqa: F403
     from skforecast_hier.hierarchy import *  # noqa: F403
+    from skforecast_hier.inspection import *  # noqa: F403
     from skforecast_hier.metrics import *  # noqa: F403
     from skforecast_hier.model_selection import *  # noqa: F403
     from skforecast_hier.reconciliation import *  # noqa: F403

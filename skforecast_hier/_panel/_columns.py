@@ -237,7 +237,9 @@ def new_frame(columns: Mapping[str, Any], backend: Backend = None) -> Frame:
 
 def matrix_frame(values: Floats, names: Sequence[str], backend: Backend) -> Frame:
     """Name the columns of a matrix."""
-    return nw.from_numpy(values, schema=list(names), backend=backend).to_native()
+    return nw.from_numpy(
+        values, schema=list(names), backend=backend or default_backend()
+    ).to_native()
 
 
 def with_index_of(frame: Frame, source: Frame) -> Frame:

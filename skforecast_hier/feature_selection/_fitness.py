@@ -6,6 +6,7 @@ from scipy.stats import rankdata
 from skforecast_hier._panel._grids import blocks
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.feature_selection._codec import codec_terms, standardised
+from skforecast_hier.feature_selection._linear import linear_bic
 
 _SHAKE = 3e-3  # of a standard deviation: enough to survive float32, too little to matter
 
@@ -39,7 +40,8 @@ class Fitness:
             self.alone[block] = -np.abs(np.diff(rank[ascending])).mean(axis=1)
             part[tied] += _SHAKE * rng.uniform(-1, 1, (tied.sum(), len(y)))
             self.columns[block] = part
-        self.terms_of = codec_terms(y[order])
+        self.y = y[order]
+        self.terms_of = codec_terms(self.y)
         self.scores: dict[bytes, float] = {}
 
     def __call__(self, mask: Mask) -> float:
@@ -48,6 +50,21 @@ class Fitness:
         if key not in self.scores:
             self.scores[key] = float(self.terms(mask).mean())
         return self.scores[key]
+
+    def best_within_noise(self, masks: Mask, tolerance: float) -> int:
+        """Of the masks that sampling noise cannot tell from the best, find the simplest.
+
+        CODEC ignores monotone changes of a column, and small gains near 1. So "simplest" is the
+        least BIC of a linear model: the fewest columns, unless a further one clearly helps.
+        """
+        scores = np.array([self(mask) for mask in masks])
+        best = self.terms(masks[scores.argmax()])
+        criteria = [linear_bic(self.columns[mask], self.y) for mask in masks]
+        for number in np.argsort(criteria, kind="stable"):
+            shortfall = best - self.terms(masks[number])
+            if shortfall.mean() <= tolerance * shortfall.std() / np.sqrt(len(best)):
+                break
+        return int(number)
 
     def terms(self, mask: Mask) -> Floats:
         """Each row's share of the CODEC, from which its sampling noise follows."""

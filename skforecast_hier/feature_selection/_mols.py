@@ -21,6 +21,7 @@ from skforecast_hier._params import (
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.feature_selection._base import Selector
 from skforecast_hier.feature_selection._fitness import Fitness
+from skforecast_hier.feature_selection._linear import forward_order
 from skforecast_hier.feature_selection._nsga import (
     one_step,
     pareto_ranks,
@@ -29,6 +30,7 @@ from skforecast_hier.feature_selection._nsga import (
     two_point_crossover,
 )
 
+_LINEAR_SEEDS = 8
 _AT_LEAST_TWO = Interval(Integral, 2, None, closed="left")
 
 
@@ -51,13 +53,14 @@ class MOLSSelector(CallbackSupportMixin, Selector):
     flip_probability : float, optional
         The chance that a mutation flips each column. By default it adds, drops or swaps one.
     init : {"sparse", "uniform"}, default="sparse"
-        Whether the first masks are small and favour the columns that are best alone, or hold each
-        column with chance 1/2.
+        Whether the first masks are small and favour the columns that are best alone or in a linear
+        model, or hold each column with chance 1/2.
     unique : bool, default=True
         Whether the population is kept free of duplicates.
-    tolerance : float or None, default=1.0
-        The answer is the smallest mask on the front whose CODEC is within this many standard
-        errors of the best. None takes the smallest.
+    tolerance : float or None, default=2.0
+        Masks whose CODEC is within this many standard errors of the best are equally good, and the
+        answer is the one with the least BIC as a linear model: the smallest, unless a further
+        column clearly helps. None takes the smallest mask on the front.
     time_blocks : int or None, default=20
         Time is cut into this many blocks, and a row's neighbour must come from a block of the
         other parity. So rows that are alike only because they are adjacent show no dependence.
@@ -114,7 +117,7 @@ class MOLSSelector(CallbackSupportMixin, Selector):
         flip_probability: float | None = None,
         init: str = "sparse",
         unique: bool = True,
-        tolerance: float | None = 1.0,
+        tolerance: float | None = 2.0,
         time_blocks: int | None = 20,
         max_samples: int = 4000,
         keep: Sequence[str | int] | None = None,
@@ -192,8 +195,12 @@ class MOLSSelector(CallbackSupportMixin, Selector):
             masks[:, columns[free]] = population
             return masks
 
+        seeds = []
+        if self.init == "sparse" and free.any():
+            order = forward_order(fitness.columns * free[:, None], fitness.y, _LINEAR_SEEDS)
+            seeds = [np.isin(np.flatnonzero(free), order[: n + 1]) for n in range(len(order))]
         history = self._evolve(
-            lambda genes: fitness(scored(genes)), fitness.alone[free], kept.any(), rng
+            lambda genes: fitness(scored(genes)), fitness.alone[free], seeds, kept.any(), rng
         )
         self.generations_ = [
             {"masks": widened(genes), "scores": scores} for genes, scores in history
@@ -202,17 +209,23 @@ class MOLSSelector(CallbackSupportMixin, Selector):
         front = np.flatnonzero(pareto_ranks(_costs(genes, scores)) == 0)
         front = front[np.unique(genes[front].sum(axis=1), return_index=True)[1]]
         self.pareto_front_, self.pareto_scores_ = widened(genes[front]), scores[front]
-        chosen = 0
+        chosen = genes[front[0]]
         if self.tolerance is not None:
-            terms = np.array([fitness.terms(scored(row)) for row in genes[front]])
-            shortfall = terms[-1] - terms
-            noise = shortfall.std(axis=1) / np.sqrt(len(rows))
-            chosen = int((shortfall.mean(axis=1) <= self.tolerance * noise).argmax())
-        self.support_, self.score_ = self.pareto_front_[chosen], float(self.pareto_scores_[chosen])
+            rivals = np.vstack([genes[front], *(population for population, _ in history), *seeds])
+            rivals = rivals[list({row.tobytes(): i for i, row in enumerate(rivals)}.values())]
+            chosen = rivals[
+                fitness.best_within_noise(np.array([scored(row) for row in rivals]), self.tolerance)
+            ]
+        self.support_, self.score_ = widened(chosen[None])[0], fitness(scored(chosen))
         return self
 
     def _evolve(
-        self, score: Any, merit: Floats, may_be_empty: bool, rng: np.random.RandomState
+        self,
+        score: Any,
+        merit: Floats,
+        seeds: list[Mask],
+        may_be_empty: bool,
+        rng: np.random.RandomState,
     ) -> list[tuple[Mask, Floats]]:
         """Run the generations, and give each one's masks and scores."""
 
@@ -227,7 +240,7 @@ class MOLSSelector(CallbackSupportMixin, Selector):
             return genes[best], scores[best]
 
         if self.init == "sparse" and len(merit):
-            history = [select(sparse_masks(merit, self.population_size, rng))]
+            history = [select(np.vstack([sparse_masks(merit, self.population_size, rng), *seeds]))]
         else:
             history = [select(rng.rand(self.population_size, len(merit)) < 0.5)]
         with reporting(self, self.n_generations) as advance:

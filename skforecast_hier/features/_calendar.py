@@ -31,14 +31,14 @@ PARTS: dict[str, Callable[[Array], Array]] = {
     "year": _dates.year,
     "days_from_easter": _easter,
 }
-#: The default parts, each with the periods, in days, that it is too fine for.
+#: The default parts, each with the lengths of a period, in days, that it suits.
 _DEFAULTS = {
-    "hour": 1,
-    "day_of_week": 7,
-    "day_of_month": 28,
-    "day_of_year": 28,
-    "days_from_easter": 32,
-    "month": 365,
+    "hour": (0, 1),
+    "day_of_week": (0, 7),
+    "day_of_month": (0, 28),
+    "day_of_year": (0, 28),
+    "days_from_easter": (0, 32),
+    "month": (0, 365),
 }
 
 
@@ -89,7 +89,8 @@ class CalendarFeatures(DateFeatures):
 
     def _settle(self, panel: Panel) -> None:
         if self.parts is None:
-            self.parts_ = [part for part, days in _DEFAULTS.items() if panel.calendar.days < days]
+            length = panel.calendar.days
+            self.parts_ = [part for part, (low, high) in _DEFAULTS.items() if low <= length < high]
             return
         super()._settle(panel)
         if unknown := set(self.parts) - set(PARTS):

@@ -22,7 +22,7 @@ from skforecast_hier.model_selection import PanelTimeSeriesSplit
 @validate_params(
     {
         "forecaster": [HierarchicalForecaster],
-        "cv": ["cv_object"],
+        "cv": [COUNT, "cv_object"],
         "refit": ["boolean", COUNT],
         "n_jobs": [Integral, None],
         "progress": ["boolean", callable],

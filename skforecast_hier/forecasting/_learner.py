@@ -27,6 +27,7 @@ LEVEL = "level"
 #: A tag with more values than this would be memorised, and is not a feature.
 MOST_CATEGORIES = 100
 _FEWEST_ROWS = 10
+_QUICK_ROWS, _QUICK_TREES = 0.4, {"n_estimators": 70, "learning_rate": 0.15}
 _ROWS_AT_ONCE = 250_000
 
 
@@ -49,8 +50,8 @@ class Learner:
     def __init__(self, recipe: Recipe, seasonal: bool) -> None:
         self.recipe, self.seasonal = recipe, seasonal
 
-    def fit(self, panel: Panel, n_rows: int) -> Self:
-        """Train on a sample of the panel's cells."""
+    def fit(self, panel: Panel, n_rows: int, quick: bool = False) -> Self:
+        """Train on a sample of the panel's cells; if `quick`, with a third of the work."""
         recipe = self.recipe
         self.unit = (
             float(observed_mean(np.abs(panel.sales[:, -100:]).reshape(1, -1), default=0)[0]) or 1.0
@@ -63,6 +64,7 @@ class Learner:
         usable = has_other_year(panel)
         usable |= not self.seasonal or usable.mean() < 0.3
 
+        n_rows = int(n_rows * (_QUICK_ROWS if quick else 1)) + 1
         steps = range(1, recipe.horizon + 1)
         self.estimators_: list[Any] = []
         self.fill: dict[str, float] = {}
@@ -78,6 +80,13 @@ class Learner:
                 means = {name: observed_mean(values[None])[0] for name, values in table.items()}
                 self.fill = {name: mean for name, mean in means.items() if not np.isnan(mean)}
             estimator = self._estimator(panel)
+            if (
+                quick
+                and isinstance(estimator, DemandRegressor)
+                and len(examples) > 10_000
+                and not (estimator.n_estimators or estimator.learning_rate)
+            ):
+                estimator.set_params(**_QUICK_TREES)
             if recipe.scale:
                 weights *= table[LEVEL].astype(np.float64) ** (2 - loss_power(estimator))
             target = panel.sales[examples.series, examples.period] / self.level(table)
@@ -131,7 +140,8 @@ class Learner:
         columns = {name: table[name] for name in self.fill}
         if not takes_nan(self.recipe.estimator):
             columns = {
-                k: np.where(np.isnan(v), np.float32(self.fill[k]), v) for k, v in columns.items()
+                k: np.where(np.isnan(v), self.fill[k], v.astype(np.float64))
+                for k, v in columns.items()
             }
         if reads_period(self.recipe.estimator):
             columns[PERIOD] = panel.calendar.numbers(examples.period)
@@ -154,6 +164,10 @@ class Learner:
             level = adjusted * own["seasonal_index"]
         else:
             level = sales_level(sales, panel.calendar).clip(floor)
+            if (
+                panel.season is not None and len(panel.calendar.seasons) > 1
+            ):  # the week's profile drifts
+                own["seasonal_index"] = panel.season[examples.series, examples.period]
         scaled = replace(examples, level=level) if self.recipe.scale else examples
         given = {name: panel.keys.columns[name].codes[examples.series] for name in self.tags}
         for name, covariate in sorted(panel.covariates.items()):

@@ -17,8 +17,6 @@ from skforecast_hier.forecasting._seasons import seasonal_index
 from skforecast_hier.forecasting._smoothing import Smoothed, smooth
 from skforecast_hier.forecasting._training import row_budget
 
-_HOLDOUT_SHARE = 0.35  # of the training rows
-
 
 @dataclass(frozen=True, eq=False)
 class BaseModel:
@@ -51,7 +49,7 @@ class BaseModel:
         def train(task: tuple[str, bool]) -> Learner | Floats | None:
             name, final = task
             learner = Learner(recipe, name == "season")
-            learner.fit(*((panel, n_rows) if final else (before, int(_HOLDOUT_SHARE * n_rows) + 1)))
+            learner.fit(panel if final else before, n_rows, quick=not final)
             if not learner.estimators_:
                 return None
             return (

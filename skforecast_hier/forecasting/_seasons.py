@@ -8,16 +8,25 @@ much to trust each source: the series' own past, its groups' and the total's.
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import nnls
+from scipy.signal import lfilter
 
-from skforecast_hier._panel._grids import blocks, first, ratio, running_sum, zero_filled
+from skforecast_hier._panel._grids import (
+    blocks,
+    first,
+    observed_mean,
+    ratio,
+    running_sum,
+    zero_filled,
+)
 from skforecast_hier._panel._keys import indicator
 from skforecast_hier._panel._panel import Panel
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints, Mask
 
 FLOOR = 0.03
-_YEARS, _YEARLY_DECAY = 11, 0.85
+_YEARS, _YEARLY_DECAY = 11, 0.8
 _NOISE_CLASSES = 4
+_DRIFT_WEEKS = 5
 _SAMPLED_CELLS = 400_000
 #: How far a series may scale the pooled index, and move towards its own, before it shows cause.
 _PRIOR_SPREAD = np.array([0.115, 0.058])
@@ -32,6 +41,7 @@ def seasonal_index(panel: Panel, n_ahead: int) -> Floats:
     sales = panel.sales if panel.outage is None else np.where(panel.outage, np.nan, panel.sales)
     if cycle > 1:
         index[:] = short_index(sales, cycle)[:, np.arange(index.shape[1]) % cycle]
+        index *= profile_drift(sales / index[:, :n_periods], cycle, n_ahead)
         sales = sales / index[:, :n_periods]
     if calendar.years_back(n_periods, 1):
         yearly = _YearlyIndex(sales, panel, n_ahead, cycle)
@@ -78,6 +88,18 @@ def short_index(sales: Floats, cycle: int) -> Floats:
     own = ratio(sold, expected, pooled) - pooled
     trust = 1 - ratio(ratio(noise, expected**2, 0).sum(axis=1), (own**2).sum(axis=1), 1)
     return (pooled + trust.clip(0, 1)[:, None] * own).clip(FLOOR)
+
+
+def profile_drift(sales: Floats, cycle: int, n_ahead: int) -> Floats:
+    """How the whole panel's profile over the week has lately differed from its usual one."""
+    n_periods, observed = sales.shape[1], ~np.isnan(sales)
+    sizes = observed_mean(sales, default=0)
+    total = ratio(np.nansum(sales, axis=0), np.einsum("s,st->t", sizes, observed))
+    excess = zero_filled(ratio(total, centred_mean(total[None], cycle)[0]) - 1).clip(-0.5, 0.5)
+    weeks = np.pad(excess, (-n_periods % cycle + cycle, 0)).reshape(-1, cycle)
+    decay = 0.5 ** (1 / _DRIFT_WEEKS)
+    drift = lfilter([1 - decay], [1, -decay], weeks, axis=0).ravel()
+    return 1 + np.append(drift[-n_periods - cycle : -cycle], np.resize(drift[-cycle:], n_ahead))
 
 
 class _YearlyIndex:
@@ -150,10 +172,14 @@ class _YearlyIndex:
         moves = np.stack([pooled, sources[0] - pooled], axis=1)
         errors, past = target - pooled[:, : self.n_periods], moves[..., : self.n_periods]
         weight = ratio(weight, weight.max(axis=1, keepdims=True), 0)
-        variance = ratio((weight * errors**2).sum(axis=1), weight.sum(axis=1), 1) + 1e-9
-        weighted = past * weight[:, None]
-        gram = weighted @ past.mT + variance[:, None, None] * np.diag(self.cycle / _PRIOR_SPREAD**2)
-        steps = np.linalg.solve(gram, weighted @ errors[..., None])
+        weighted, unexplained = past * weight[:, None], errors
+        gram, prior = weighted @ past.mT, np.diag(self.cycle / _PRIOR_SPREAD**2)
+        for _ in range(3):  # the better the fit, the less noise there is to shrink for
+            variance = ratio((weight * unexplained**2).sum(axis=1), weight.sum(axis=1), 1) + 1e-9
+            steps = np.linalg.solve(
+                gram + variance[:, None, None] * prior, weighted @ errors[..., None]
+            )
+            unexplained = errors - (steps * past).sum(axis=1)
         return (1 + pooled + (steps * moves).sum(axis=1)).clip(FLOOR)
 
 

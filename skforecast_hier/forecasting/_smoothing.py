@@ -16,7 +16,8 @@ from skforecast_hier.features._trailing import SalesAsOf, spans
 #: Errors grow with this power of the forecast, between Poisson's 1/2 and proportion's 1.
 NOISE_POWER = 0.75
 _SHARPNESS = 6
-_DAMPING = 0.5  # of the long-run slope, as in the Theta method
+#: The share of the long-run slope that is kept; up to all of it, as far as a line fits the past.
+_DAMPING = 0.3
 
 
 def half_lives(calendar: Calendar) -> Floats:
@@ -130,8 +131,12 @@ def _smooth(
         time = past - ratio(weight @ past, weight.sum(axis=1), 0)[:, None]
         spread = (weight * (time**2 + (year / 4) ** 2)).sum(axis=1)
         slope = ratio((sold[:, : origin + 1] * time) @ recency, spread, 0)
+        adjusted = ratio(sold[:, : origin + 1], exposure[:, : origin + 1], 0)
+        adjusted -= ratio((weight * adjusted).sum(axis=1), weight.sum(axis=1), 0)[:, None]
+        straightness = ratio(slope**2 * spread, (weight * adjusted**2).sum(axis=1), 0)
+        slope *= _DAMPING + (1 - _DAMPING) * straightness
         lead = np.arange(0.5, horizon)[:, None] + memories @ trust / np.log(2)
-        level = (trust * levels[..., origin]).sum(axis=0) + _DAMPING * slope * lead
+        level = (trust * levels[..., origin]).sum(axis=0) + slope * lead
         ahead = np.minimum(np.arange(origin + 1, origin + 1 + horizon), season.shape[1] - 1)
         forecast[number] = level * season[:, ahead].T
 

@@ -234,7 +234,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
             **(loss if self.power_ else {"objective": "regression", "metric": "l2"}),
             **{name: getattr(self, name) for name in ("reg_alpha", "reg_lambda", "min_split_gain")},
             "max_bin": 63 if n_rows <= 1_000_000 else 255,
-            "bin_construct_sample_cnt": 30_000,
+            "bin_construct_sample_cnt": 10_000 if n_rows <= 1_000_000 else 200_000,
             "seed": check_random_state(self.random_state).randint(2**31 - 1),
             "deterministic": True,
             "force_col_wise": True,

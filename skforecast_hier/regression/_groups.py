@@ -1,6 +1,7 @@
 """The groups of columns that the layers of HEFS learn from."""
 
 from collections.abc import Sequence
+from itertools import product
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,8 @@ from skforecast_hier._panel._columns import listing
 from skforecast_hier._panel._grids import ratio
 from skforecast_hier._panel._reserved import STEP
 from skforecast_hier._typing import Array, Floats, Ints, Mask
+from skforecast_hier.feature_selection._codec import standardised
+from skforecast_hier.feature_selection._linear import forward_order
 from skforecast_hier.regression._layers import Linear
 
 _ROWS = 5000
@@ -54,24 +57,29 @@ def given_groups(
 def found_groups(
     X: Floats, y: Floats, categorical: Mask, folds: Ints | None, n_groups: int
 ) -> list[Ints]:
-    """Rank the columns by mutual information, and cut where a linear model's error is least."""
+    """Rank the columns, by mutual information and by forward selection, and cut where a linear
+    model's out-of-fold error is least.
+    """
     n_groups = min(n_groups, X.shape[1])
     if n_groups == 1:
         return [np.arange(X.shape[1])]
     rows = slice(None, None, 1 + len(y) // _ROWS)
     X, y = X[rows], y[rows]
-    ranked = np.argsort(-mutual_information(X, y), kind="stable")
-    sizes = np.unique(np.geomspace(1, len(ranked) - n_groups + 1, 6).round().astype(int))
-    size = sizes[len(sizes) // 2]
+    informative = np.argsort(-mutual_information(X, y), kind="stable")
+    linear = forward_order(standardised(X).T * ~categorical[:, None], y, min(len(informative), 32))
+    rankings = [informative, np.append(linear, informative[~np.isin(informative, linear)])]
+    sizes = np.unique(np.geomspace(1, len(informative) - n_groups + 1, 6).round().astype(int))
+    ranked, size = informative, sizes[len(sizes) // 2]
     if folds is not None and len(np.unique(folds := folds[rows])) > 1:
 
-        def error(columns: Ints) -> float:
+        def error(choice: tuple[Ints, int]) -> float:
+            columns = choice[0][: choice[1]]
             model, part = Linear(categorical[columns]), X[:, columns]
             held = (folds == fold for fold in np.unique(folds))
             gaps = [model.fit(part[~i], y[~i]).predict(part[i]) - y[i] for i in held]
             return float(np.abs(np.concatenate(gaps)).sum())
 
-        size = min(sizes, key=lambda size: error(ranked[:size]))
+        ranked, size = min(product(rankings, sizes), key=error)
     return [ranked[:size], *np.array_split(ranked[size:], n_groups - 1)]
 
 

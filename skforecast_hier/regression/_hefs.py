@@ -50,7 +50,8 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         The largest correction that a row is taught.
     loss : {"absolute_error", "squared_error"} or callable, default="absolute_error"
         What each row's correction minimises. ``loss(y, forecast)`` returns an array, in the units
-        of `y`, and needs no gradient.
+        of `y`, and needs no gradient. Under the absolute error, the ridge of ``"blend"`` also
+        discounts outliers in tables of under 5,000 rows.
     grid_size : int, optional
         How many corrections to try on each side of zero. By default the built-in losses are
         solved exactly, and a callable gets 30.
@@ -239,7 +240,10 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
             np.append(self._reader.categorical[self._groups[number]], [False] * bool(number)) > 0
         )
         if estimator is None or estimator == "blend":
-            members = [Linear(categorical), Trees(categorical, random_state=seed)]
+            members = [
+                Linear(categorical, robust=self.loss == "absolute_error"),
+                Trees(categorical, random_state=seed),
+            ]
         elif estimator == "lightgbm":
             members = [Trees(categorical, plain=True, random_state=seed)]
         else:

@@ -8,57 +8,79 @@ import numpy as np
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
-from skforecast_hier._panel._grids import observed_mean
+from skforecast_hier._panel._grids import observed_mean, ratio
 from skforecast_hier._threads import thread_count
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.regression._wrapping import fit_weighted
 
 #: From this many rows on, one fold weighs the members, and their own fit is as good as unseen.
 LARGE = 50_000
+#: Below this many rows, trees are small and single outliers can tilt a linear fit.
+SHORT = 5000
+_CHANCE = 2  # what chance alone explains, in units of one row's unexplained variance
 
 
 class Linear(RegressorMixin, BaseEstimator):
-    """Ridge on standardised columns, with the penalty that generalised cross-validation picks.
+    """Adaptive ridge, with the penalty that generalised cross-validation picks.
 
-    Missing values take the column's mean. Categorical columns are ignored. Predictions are held
-    to a margin around the targets seen, so that one wild input cannot give a wild forecast.
+    A first fit sets each column's own penalty, which favours the few columns that matter. If
+    `robust`, a short table's outliers count for less, as under Huber's loss. Missing values take
+    the column's mean, and categorical columns are ignored. Predictions are held to a margin
+    around the targets seen, so that one wild input cannot give a wild forecast.
     """
 
-    def __init__(self, categorical: Mask | None = None) -> None:
+    def __init__(self, categorical: Mask | None = None, robust: bool = False) -> None:
         self.categorical = categorical
+        self.robust = robust
 
     def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
-        """Solve the normal equations for each penalty."""
+        """Solve, and solve again with less weight on the outliers."""
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         rows = slice(None, None, 1 + len(y) // (2 * LARGE))
         X, y, weights = X[rows].astype(np.float64), y[rows], weights[rows] + 1e-12 * weights.max()
-        weights = weights / weights.sum()
         self.fill_ = observed_mean(X, axis=0, default=0)
+        self.limits_ = (y.min() - np.ptp(y), y.max() + np.ptp(y))
         X = np.where(np.isnan(X), self.fill_, X)
+        self._solve(X, y, weights)
+        for _ in range(2 if self.robust and len(y) < SHORT else 0):
+            errors = np.abs(y - self.predict(X)) * np.sqrt(weights)
+            self._solve(X, y, weights * ratio(2 * np.median(errors), errors, 1).clip(1e-6, 1))
+        return self
+
+    def _solve(self, X: Floats, y: Floats, weights: Floats) -> None:
+        weights = weights / weights.sum()
         centre, mean = weights @ X, weights @ y
-        X -= centre
-        spread = np.sqrt(weights @ X**2)
+        X = (X - centre) * np.sqrt(weights)[:, None]
+        target, spread = (y - mean) * np.sqrt(weights), np.linalg.norm(X, axis=0)
         usable = spread > 1e-9 * np.abs(centre)
         if self.categorical is not None:
             usable &= ~self.categorical
-        scale = np.divide(1, spread, out=np.zeros_like(spread), where=usable)
-        X *= scale * np.sqrt(weights)[:, None]
-        target = (y - mean) * np.sqrt(weights)
-        variances, axes = np.linalg.eigh(X.T @ X)
-        variances, moments = variances.clip(0), axes.T @ (X.T @ target)
-        n_rows = 1 / (weights @ weights)
-        inverse = 1 / (variances + np.logspace(-4, 4, 17)[:, None] / n_rows)
-        unexplained = target @ target - (2 * inverse - variances * inverse**2) @ moments**2
-        freedom = np.maximum(n_rows - 1 - inverse @ variances, 1e-3)
-        self.coef_ = axes @ (inverse[(unexplained / freedom**2).argmin()] * moments) * scale
+        gram, moments, n_rows = X.T @ X, X.T @ target, 1 / (weights @ weights)
+        scale = prior = np.divide(1, spread, out=np.zeros_like(spread), where=usable)
+        fits = []
+        for _ in range(3):
+            fits.append(
+                prior
+                * _ridge(gram * np.outer(prior, prior), moments * prior, target @ target, n_rows)
+            )
+            size = np.abs(fits[-1]) * spread
+            prior = scale * np.sqrt(size / (size.max() or 1))
+        self.coef_ = np.mean(fits[1:], axis=0)
         self.intercept_ = mean - centre @ self.coef_
-        self.limits_ = (y.min() - np.ptp(y), y.max() + np.ptp(y))
-        return self
 
     def predict(self, X: Floats) -> Floats:
         """Predict."""
         filled = np.where(np.isnan(X), self.fill_.astype(X.dtype), X) if np.isnan(X).any() else X
         return np.clip(np.einsum("ij,j->i", filled, self.coef_) + self.intercept_, *self.limits_)
+
+
+def _ridge(gram: Floats, moments: Floats, total: float, n_rows: float) -> Floats:
+    variances, axes = np.linalg.eigh(gram)
+    variances, moments = variances.clip(0), axes.T @ moments
+    inverse = 1 / (variances + np.logspace(-4, 4, 17)[:, None] / n_rows)
+    unexplained = total - (2 * inverse - variances * inverse**2) @ moments**2
+    freedom = np.maximum(n_rows - 1 - inverse @ variances, 1e-3)
+    return axes @ (inverse[(unexplained / freedom**2).argmin()] * moments)
 
 
 class Trees(RegressorMixin, BaseEstimator):
@@ -75,7 +97,7 @@ class Trees(RegressorMixin, BaseEstimator):
         """Boost."""
         params = {"seed": self.random_state, "deterministic": True, "force_col_wise": True}
         params |= {"verbosity": -1, "num_threads": thread_count(cells=X.size)}
-        if not self.plain and len(y) < 5000:
+        if not self.plain and len(y) < SHORT:
             params |= {"num_leaves": 7, "min_data_in_leaf": 10, "extra_trees": True, "max_bin": 63}
         categorical = [] if self.categorical is None else np.flatnonzero(self.categorical).tolist()
         weights = None if sample_weight is None else sample_weight / (sample_weight.mean() or 1)
@@ -140,7 +162,10 @@ class Layer:
             shares = nnls(design, np.append(np.zeros(len(y)), 1))[0]
             return shares / shares.sum()
         shares = nnls(root * predictions, root[:, 0] * y)[0]
-        return shares / max(shares.sum(), 1)
+        shares /= max(shares.sum(), 1)
+        # As in James and Stein's estimator, keep only the share of the gain that chance exceeds.
+        left = weights @ (y - predictions @ shares) ** 2
+        return shares * (1 - ratio(_CHANCE * left / len(y), weights @ y**2 - left, 1)).clip(0, 1)
 
 
 def _thinned(mask: Mask) -> Ints:

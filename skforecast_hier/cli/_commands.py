@@ -1,0 +1,233 @@
+"""What each command does: read, call the public API, and write."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from skforecast_hier import datasets, forecasting, reconciliation
+from skforecast_hier._extras import require_extra
+from skforecast_hier._panel._reserved import quantile_name
+from skforecast_hier.cli._console import print_scores, print_total, say, working
+from skforecast_hier.cli._nodes import labelled, read_nodes, series_of
+from skforecast_hier.cli._options import Options, names
+from skforecast_hier.cli._reading import as_polars, other_headers, read_table
+from skforecast_hier.cli._report import INTERVAL, render_report
+from skforecast_hier.cli._writing import check_outputs, check_size, write_all
+from skforecast_hier.hierarchy import Hierarchy
+
+__all__ = ["Options", "backtest", "demo", "forecast", "reconcile"]
+
+
+def forecast(options: Options) -> None:
+    """Forecast a sales file."""
+    check_outputs(options)
+    if options.scheduler:
+        with ExitStack() as stack:
+            _forecast(options, *_on_cluster(options, stack))
+    else:
+        _forecast(options, *_read_sales(options))
+
+
+def backtest(options: Options) -> None:
+    """Backtest on a sales file."""
+    check_outputs(options)
+    sales, _ = _read_sales(options)
+    check_size(options.out, _hierarchy(sales, options).n_nodes * options.horizon * options.origins)
+    results = _backtest(options, sales, options.origins)
+    page = render_report(options, sales, results=results) if options.report else ""
+    results = _only_asked(results, options)
+    print_scores(results, "level", "By level")
+    print_scores(results, "step", "By step ahead, averaged over the levels")
+    print_scores(
+        results,
+        "selling_class",
+        "Series by selling class (A: the first 80% of volume, B: the next 15%)",
+    )
+    _finish(options, results, page)
+
+
+def reconcile(options: Options) -> None:
+    """Reconcile a file of forecasts."""
+    check_outputs(options)
+    assert options.forecasts is not None
+    sales = _read_sales(options)[0] if options.sales else None
+    base = read_nodes(options.forecasts, options, names(options.value), sales)
+    hierarchy = _hierarchy(series_of(base, options) if sales is None else sales, options)
+    residuals = None
+    if options.residuals:
+        residuals = labelled(
+            read_nodes(options.residuals, options, ["residual"], base),
+            hierarchy,
+            options,
+            options.residuals,
+        )
+    elif sales is not None:
+        columns: dict[str, Any] = {"value_col": options.target, "time_col": options.time}
+        residuals = reconciliation.naive_residuals(sales, hierarchy, n_periods=104, **columns)
+    elif options.method in ("wls_var", "mint_shrink", "mint_cov"):
+        raise ValueError(
+            f"--method {options.method} needs past errors. Pass --residuals or --sales."
+        )
+    plan = reconciliation.reconcile(
+        labelled(base, hierarchy, options, options.forecasts),
+        hierarchy,
+        method=str(options.method),
+        residuals=residuals,
+        value_col=names(options.value),
+        time_col=options.time,
+        nonnegative=not options.allow_negative,
+        fixed=options.fixed or None,
+        whole_units=options.whole_units,
+    )
+    print_total(plan, options.time)
+    _finish(options, plan, "")
+
+
+def demo(options: Options) -> None:
+    """Backtest and forecast a generated chain."""
+    check_outputs(options)
+    options = replace(options, level=["region", "store", "dept", "store,dept"], quantiles="0.1,0.9")
+    table = datasets.make_retail_panel(n_periods=156 + options.horizon, backend="polars")
+    table = table.with_columns(pl.col(pl.Categorical).cast(pl.String), pl.col("ds").dt.date()).drop(
+        "item"
+    )
+    ahead = pl.col("ds") > table["ds"].unique().sort()[155]
+    sales = table.filter(~ahead)
+    say(f"A generated chain: {sales['unique_id'].n_unique()} series in 6 stores, over 156 weeks.\n")
+    results = _backtest(options, sales, options.origins)
+    print_scores(
+        results,
+        "level",
+        f"Backtest of {options.horizon} weeks ahead, from {options.origins} origins",
+    )
+    _forecast(options, sales, table.filter(ahead).drop("y"), results)
+
+
+def _read_sales(options: Options) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    assert options.sales is not None
+    _ = options.probabilities
+    with working("Reading"):
+        covariates, future = names(options.covariates), None
+        if options.future:
+            covariates += other_headers(options.future, options)
+        sales = read_table(
+            options.sales,
+            options,
+            keys=options.keys,
+            numbers=[options.target],
+            covariates=covariates,
+        )
+        if options.future:
+            future = _read_future(options, covariates, sales)
+    return sales, future
+
+
+def _read_future(
+    options: Options, covariates: list[str], sales: pl.DataFrame | None
+) -> pl.DataFrame:
+    assert options.future is not None
+    return read_table(
+        options.future,
+        options,
+        keys=options.ids,
+        optional=options.keys,
+        covariates=covariates,
+        sales=sales,
+    )
+
+
+def _on_cluster(options: Options, stack: ExitStack) -> tuple[Any, pl.DataFrame | None]:
+    """Connect, and give the sales as a Dask frame that only the workers read."""
+    if options.report:
+        raise ValueError(
+            "--report needs the whole history on this machine. Leave out it or --scheduler."
+        )
+    stack.enter_context(require_extra("distributed", "dask").Client(options.scheduler))
+    covariates = other_headers(options.future, options) if options.future else []
+    sales = require_extra("dask.dataframe", "dask").read_parquet(options.sales)
+    wanted = [*options.keys, options.time, options.target, *covariates]
+    if absent := [name for name in wanted if name not in sales.columns]:
+        raise ValueError(
+            f"{options.sales} has no column {absent[0]!r}. Check --id, --time, --target and --level."
+        )
+    return sales[wanted], _read_future(options, covariates, None) if options.future else None
+
+
+def _hierarchy(sales: pl.DataFrame, options: Options) -> Hierarchy:
+    return Hierarchy.from_frame(sales, options.levels, id_col=options.ids)
+
+
+def _forecaster(options: Options) -> forecasting.HierarchicalForecaster:
+    return forecasting.HierarchicalForecaster(
+        levels=options.levels,
+        horizon=options.horizon,
+        partition_by=names(options.partition_by) or None,
+        gaps="missing" if options.gaps_missing else "zero",
+        id_col=options.ids,
+        time_col=options.time,
+        freq=options.period,
+    )
+
+
+def _quantiles(options: Options) -> list[float]:
+    return options.probabilities + list(INTERVAL if options.report else ())
+
+
+def _only_asked(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Drop the quantiles that only the report needed."""
+    return frame.drop(
+        quantile_name(p) for p in _quantiles(options) if p not in options.probabilities
+    )
+
+
+def _backtest(options: Options, sales: pl.DataFrame, origins: int) -> pl.DataFrame:
+    with working("Backtesting") as progress:
+        progress(0, origins)
+        X, y = sales.drop(options.target), sales[options.target]
+        return forecasting.backtest(
+            _forecaster(options), X, y, cv=origins, quantiles=_quantiles(options), progress=progress
+        )
+
+
+def _forecast(
+    options: Options, sales: Any, future: pl.DataFrame | None, results: pl.DataFrame | None = None
+) -> None:
+    is_local = isinstance(sales, pl.DataFrame)
+    if is_local and options.out and options.out.suffix.lower() == ".xlsx":
+        check_size(options.out, _hierarchy(sales, options).n_nodes * options.horizon)
+    overrides = options.overrides and read_nodes(
+        options.overrides, options, ["forecast"], sales if is_local else None
+    )
+    with working("Forecasting"):
+        X = sales[[name for name in sales.columns if name != options.target]]
+        forecaster = _forecaster(options).fit(X, sales[options.target])
+        if options.overrides:
+            overrides = labelled(overrides, forecaster.hierarchy_, options, options.overrides)
+        plan = forecaster.forecast(
+            future, _quantiles(options), overrides=overrides, whole_units=options.whole_units
+        )
+        plan = as_polars(plan)
+    page = ""
+    if options.report:
+        origins = min(options.origins, (sales[options.time].n_unique() - 3) // options.horizon - 1)
+        if results is None and origins > 0:
+            results = _backtest(options, sales, origins)
+        page = render_report(
+            options, sales, results=results, forecaster=forecaster, future=future, plan=plan
+        )
+    plan = _only_asked(plan, options)
+    print_total(plan, options.time)
+    _finish(options, plan, page)
+
+
+def _finish(options: Options, result: pl.DataFrame, page: str) -> None:
+    with working("Writing"):
+        write_all({options.out: result, options.report: page})
+    if options.out:
+        say(f"Wrote {len(result):,} rows to {options.out}")
+    else:
+        say(f"Add --out FILE to save all {len(result):,} rows.")
+    if options.report:
+        say(f"Wrote the report to {options.report}")

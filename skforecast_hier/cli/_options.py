@@ -1,0 +1,90 @@
+"""The options of every command, in one place."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def names(text: str | None) -> list[str]:
+    """Split a list that is written with commas."""
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asked for. See ``--help`` for the meaning of each."""
+
+    sales: Path | None = None
+    forecasts: Path | None = None
+    future: Path | None = None
+    overrides: Path | None = None
+    residuals: Path | None = None
+    out: Path | None = None
+    report: Path | None = None
+    horizon: int = 8
+    level: list[str] | None = None
+    id_cols: str = "unique_id"
+    time: str = "ds"
+    target: str = "y"
+    value: str = "forecast"
+    covariates: str | None = None
+    quantiles: str | None = None
+    partition_by: str | None = None
+    scheduler: str | None = None
+    origins: int = 3
+    method: str = "wls_struct"
+    fixed: list[str] | None = None
+    whole_units: bool = False
+    allow_negative: bool = False
+    gaps_missing: bool = False
+    freq: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if not self.ids:
+            raise ValueError("--id must name at least one column.")
+        if clash := {self.time, self.target} & set(self.keys):
+            raise ValueError(f"The column {clash.pop()!r} cannot also be an id or a level.")
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that identify a series."""
+        return names(self.id_cols)
+
+    @property
+    def levels(self) -> list[list[str]]:
+        """The aggregate levels, with the total."""
+        return [[], *map(names, self.level or [])]
+
+    @property
+    def keys(self) -> list[str]:
+        """The ids and the tags, which are read as text."""
+        tags = [name for level in self.levels for name in level]
+        return list(dict.fromkeys([*self.ids, *tags, *names(self.partition_by)]))
+
+    @property
+    def probabilities(self) -> list[float]:
+        """The quantiles."""
+        try:
+            values = [float(text) for text in names(self.quantiles)]
+        except ValueError:
+            values = [0]
+        if not all(0 < value < 1 for value in values):
+            raise ValueError(
+                f"--quantiles must lie between 0 and 1, such as 0.1,0.9: {self.quantiles}"
+            )
+        return values
+
+    @property
+    def period(self) -> str | int | None:
+        """The frequency, which is a number for integer time."""
+        return int(self.freq) if self.freq and self.freq.isdigit() else self.freq
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that are read."""
+        paths = (self.sales, self.forecasts, self.future, self.overrides, self.residuals)
+        return [path for path in paths if path is not None]

@@ -1,0 +1,210 @@
+"""From a file's cells to a long, typed frame with the columns that the options name."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from skforecast_hier._panel._columns import listing
+from skforecast_hier._typing import Frame
+from skforecast_hier.cli._dates import parse, to_times
+from skforecast_hier.cli._files import Source, plain_name, read_file
+from skforecast_hier.cli._numbers import CellError, decimal_mark, looks_numeric, to_numbers
+from skforecast_hier.cli._options import Options
+
+_LINE = "_line"
+_TOTALS = ["total", "totals", "grand total", "sum"]
+_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+def read_table(
+    path: Path,
+    options: Options,
+    *,
+    keys: Sequence[str],
+    numbers: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    covariates: Sequence[str] = (),
+    dates: Sequence[str] = (),
+    sales: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """Read the columns that a command needs, under the names that the user gave.
+
+    Parameters
+    ----------
+    keys, optional : list of str
+        Columns of text that must be there, and that may be.
+    numbers : list of str
+        Columns of numbers. A wide file's cells go in the first.
+    covariates : list of str
+        Columns of numbers or text.
+    dates : list of str
+        Further columns of dates that may be there.
+    sales : DataFrame, optional
+        The sales, if this is another file: their dates help to read its own.
+    """
+    time, text = options.time, [*keys, *optional]
+    source = read_file(
+        path, [*text, time, *numbers], text, options.sheet if sales is None else None
+    )
+    frame = _renamed(source, [*text, time, options.target, *numbers, *covariates, *dates])
+    frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+    blank = [
+        pl.col(name).is_null()
+        if dtype != pl.String
+        else pl.col(name).fill_null("").is_in(["", " "])
+        for name, dtype in frame.schema.items()
+    ]
+    frame = frame.with_row_index(_LINE, source.first_line).filter(~pl.all_horizontal(blank))
+    if frame.is_empty():
+        raise ValueError(f"{path} has no rows.")
+    if time not in frame.columns and numbers:
+        frame = _unpivoted(frame, source, options, numbers[0])
+    if absent := [
+        name for name in (*keys, time, *numbers, *covariates) if name not in frame.columns
+    ]:
+        raise ValueError(
+            f"{path} has no column {listing(absent)}; it has {listing(source.frame.columns, 12)}. "
+            "Add it, or check --id, --time, --target and --level."
+        )
+    text = [name for name in dict.fromkeys(text) if name in frame.columns]
+    dates = [time, *(name for name in dates if name in frame.columns)]
+    frame = frame.select(*dict.fromkeys([_LINE, *text, *dates, *numbers, *covariates]))
+    frame = frame.with_columns(
+        _trimmed(frame[name]) for name in (*text, *covariates) if frame[name].dtype == pl.String
+    )
+    frame = _with_numbers(frame, source, options.decimal, numbers, covariates)
+    like = None if sales is None else sales[time]
+    return frame.with_columns(
+        _dates(frame, name, source, options.date_order, like) for name in dates
+    ).drop(_LINE)
+
+
+def other_headers(path: Path, options: Options) -> list[str]:
+    """The columns of a file that are not keys, the date or the target."""
+    known = [*options.keys, options.time, options.target, "unique_id"]
+    columns = read_file(path, known, options.keys, None).frame.columns
+    return [name for name in columns if plain_name(name) not in map(plain_name, known)]
+
+
+def as_polars(frame: Frame) -> pl.DataFrame:
+    """Convert a result that comes as pandas, as those from a Dask frame do."""
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    return pl.DataFrame([_as_days(column) for column in pl.from_pandas(frame)])
+
+
+def _as_days(column: pl.Series) -> pl.Series:
+    at_midnight = column.dtype == pl.Datetime and (column == column.dt.truncate("1d")).all()
+    return column.dt.date() if at_midnight else column
+
+
+def _renamed(source: Source, wanted: Sequence[str]) -> pl.DataFrame:
+    renames = {}
+    for name in wanted:
+        alike = [
+            column for column in source.frame.columns if plain_name(column) == plain_name(name)
+        ]
+        alike = [column for column in alike if column.strip() == name] or alike
+        if len(alike) > 1:
+            raise ValueError(f"{source.path} has the column {name!r} twice. Delete or rename one.")
+        renames |= dict.fromkeys(alike, name)
+    return source.frame.rename(renames)
+
+
+def _trimmed(column: pl.Series) -> pl.Series:
+    """Drop outer spaces, and the apostrophe that keeps a name such as =1+1 text in a CSV."""
+    cells = column.drop_nulls().unique()
+    clean = (
+        cells.str.strip_chars()
+        .str.replace(r"^'([=+\-@])", "${1}")
+        .str.normalize("NFC")
+        .replace("", None)
+    )
+    return column if clean.equals(cells) else column.replace(cells, clean)
+
+
+def _unpivoted(frame: pl.DataFrame, source: Source, options: Options, value: str) -> pl.DataFrame:
+    """Make a row for each cell under a header that is a period. An empty cell gets none."""
+    readings = zip(
+        frame.columns, parse(frame.columns, "dmy"), parse(frame.columns, "mdy"), strict=True
+    )
+    periods = [name for name, *dates in readings if any(dates) or name.strip().isdigit()]
+    if not periods or value in frame.columns:
+        return frame
+    others = [name for name in frame.columns if name not in periods]
+    if stray := [
+        name
+        for name in frame.columns[
+            frame.columns.index(periods[0]) : frame.columns.index(periods[-1])
+        ]
+        if name in others
+    ]:
+        raise ValueError(
+            f"{source.path} has the column {listing(stray)} among its periods. Write it as a date, or delete it."
+        )
+    last = frame[-1].select(pl.col(pl.String).str.strip_chars().str.to_lowercase().is_in(_TOTALS))
+    if any(last.row(0) if last.width else []):
+        raise ValueError(
+            f"{source.path}, line {frame[_LINE][-1]}: this total would be counted as a series. Delete the line."
+        )
+    if any(frame[name].dtype == pl.String for name in periods):
+        frame = frame.with_columns(pl.col(name).cast(pl.String) for name in periods)
+    cells = frame.unpivot(periods, index=others, variable_name=options.time, value_name=value)
+    return cells.filter(pl.col(value).cast(pl.String).str.strip_chars() != "")
+
+
+def _converted(
+    frame: pl.DataFrame, name: str, source: Source, convert: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    try:
+        return convert(frame[name]).alias(name)
+    except CellError as error:
+        lines = frame.filter(pl.col(name) == error.value)[_LINE]
+        where = f", line {lines[0]}" if len(lines) else ""
+        raise ValueError(
+            f"{source.path}{where}: {error.value!r} in the column {name!r} {error}."
+        ) from None
+
+
+def _with_numbers(
+    frame: pl.DataFrame,
+    source: Source,
+    decimal: str | None,
+    numbers: Sequence[str],
+    covariates: Sequence[str],
+) -> pl.DataFrame:
+    def is_text(name: str) -> bool:
+        return bool(frame[name].dtype == pl.String)
+
+    for name in filter(is_text, covariates):
+        lower = frame[name].str.to_lowercase()
+        if lower.drop_nulls().unique().is_in(list(_FLAGS)).all():
+            frame = frame.with_columns(
+                lower.replace_strict(_FLAGS, default=None, return_dtype=pl.Float64)
+            )
+    numeric = [
+        *filter(is_text, numbers),
+        *(name for name in filter(is_text, covariates) if looks_numeric(frame[name])),
+    ]
+    mark = decimal or decimal_mark([frame[name] for name in numeric], source.delimiter)
+    return frame.with_columns(
+        _converted(frame, name, source, lambda column: to_numbers(column, mark)) for name in numeric
+    )
+
+
+def _dates(
+    frame: pl.DataFrame, name: str, source: Source, order: str | None, like: pl.Series | None
+) -> pl.Series:
+    dates = frame[name]
+    if (empty := dates.is_null()).any():
+        raise ValueError(
+            f"{source.path}, line {frame[_LINE].filter(empty)[0]}: the column {name!r} is empty. Fill it in, or delete the line."
+        )
+    if dates.dtype.is_numeric() and (dates % 1 == 0).all():
+        dates = dates.cast(pl.Int64).cast(pl.String)
+    if dates.dtype == pl.String:
+        dates = _converted(
+            frame.with_columns(dates), name, source, lambda column: to_times(column, order, like)
+        )
+    return _as_days(dates)

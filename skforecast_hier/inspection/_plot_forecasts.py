@@ -1,0 +1,187 @@
+"""Plots of forecasts, their accounts and their errors."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from skforecast_hier._panel._columns import as_table
+from skforecast_hier._typing import Array, Floats, Frame
+from skforecast_hier.forecasting import HierarchicalForecaster
+from skforecast_hier.inspection._account import explain_forecast
+from skforecast_hier.inspection._display import (
+    BLUE,
+    GREY,
+    ORANGE,
+    Display,
+    concise_dates,
+    grouped_bars,
+    plain,
+)
+from skforecast_hier.metrics import evaluate
+from skforecast_hier.reconciliation._limits import find_labels
+
+
+@dataclass(eq=False)
+class ForecastDisplay(Display):
+    """A node's history, its forecast and an interval.
+
+    Examples
+    --------
+    >>> from skforecast_hier import HierarchicalForecaster, make_retail_panel
+    >>> sales = make_retail_panel(n_items=8, n_stores=2, n_periods=60)
+    >>> forecaster = HierarchicalForecaster(levels=[["store"]], horizon=4)
+    >>> forecaster = forecaster.fit(sales.drop(columns="y"), sales["y"])
+    >>> ForecastDisplay.from_forecaster(forecaster, "store=S1").ax_.get_title()
+    'store=S1'
+    """
+
+    node: str
+    dates: Array
+    history: Floats
+    forecast: Floats
+    base_forecast: Floats
+    interval: Floats
+    coverage: float
+
+    @classmethod
+    def from_forecaster(
+        cls,
+        forecaster: HierarchicalForecaster,
+        node: str = "total",
+        X_future: Frame = None,
+        *,
+        coverage: float = 0.8,
+        n_periods: int = 120,
+        ax: Any = None,
+    ) -> Self:
+        """Plot the last `n_periods` of the node with the label `node`, and its forecast."""
+        plan, past = forecaster._plan(X_future), forecaster._history
+        at = find_labels(plan.hierarchy, [node], "node")
+        members = plan.hierarchy.summing_matrix[at].indices
+        sales = past.sales[members[members < past.n_series], -n_periods:]
+        history = np.where(np.isnan(sales).all(axis=0), np.nan, np.nansum(sales, axis=0))
+        columns = forecaster._columns(plan, [(1 - coverage) / 2, (1 + coverage) / 2])
+        forecast, base, *interval = (values[: plan.n_steps, at[0]] for values in columns.values())
+        dates = plan.rows.calendar.dates(np.arange(-len(history), plan.n_steps))
+        return cls(node, dates, history, forecast, base, np.array(interval), coverage).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        past, ahead = np.split(self.dates, [len(self.history)])
+        ax.plot(past, self.history, color=GREY, linewidth=1.2, label="sales")
+        ax.fill_between(
+            ahead,
+            *self.interval,
+            color=BLUE,
+            alpha=0.2,
+            linewidth=0,
+            label=f"{self.coverage:.0%} interval",
+        )
+        ax.plot(ahead, self.base_forecast, color=ORANGE, linestyle=":", label="base forecast")
+        ax.plot(ahead, self.forecast, color=BLUE, marker=".", label="forecast")
+        ax.set_title(plain(self.node))
+        ax.legend(frameon=False)
+        concise_dates(ax, self.dates)
+
+
+@dataclass(eq=False)
+class ExplanationDisplay(Display):
+    """The result of :func:`explain_forecast`, as a waterfall.
+
+    Examples
+    --------
+    >>> from skforecast_hier import HierarchicalForecaster, make_retail_panel
+    >>> sales = make_retail_panel(n_items=8, n_stores=2, n_periods=60)
+    >>> forecaster = HierarchicalForecaster(levels=[[]], horizon=4)
+    >>> display = ExplanationDisplay.from_forecaster(forecaster.fit(sales.drop(columns="y"), sales["y"]))
+    >>> display.ax_.get_yticklabels()[-1].get_text()
+    'forecast'
+    """
+
+    account: Frame
+    max_terms: int = 10
+
+    @classmethod
+    def from_forecaster(
+        cls,
+        forecaster: HierarchicalForecaster,
+        node: str = "total",
+        date: Any = None,
+        X_future: Frame = None,
+        *,
+        max_terms: int = 10,
+        ax: Any = None,
+    ) -> Self:
+        """Explain one node and date, with the `max_terms` largest terms apart."""
+        display = cls(explain_forecast(forecaster, node, date, X_future), max_terms).plot(ax)
+        display.ax_.set_title(plain(node))
+        return display
+
+    def _draw(self, ax: Any) -> None:
+        table = as_table(self.account)
+        first, *middle, base, change, last = zip(table["term"], table["amount"], strict=True)
+        middle.sort(key=lambda term: -abs(term[1]))
+        if rest := middle[self.max_terms :]:
+            middle[self.max_terms :] = [(f"{len(rest)} others", sum(amount for _, amount in rest))]
+        total, terms = 0.0, [first, *middle, base, change, last]
+        for row, term in enumerate(terms):
+            total += (amount := term[1])
+            if term in (first, base, last):
+                ax.plot(total, row, "D", color=GREY)
+                ax.annotate(
+                    f"{total:,.{0 if abs(total) >= 100 else 2}f}",
+                    (total, row),
+                    (7, 0),
+                    textcoords="offset points",
+                    va="center",
+                )
+            else:
+                ax.barh(row, amount, left=total - amount, color=BLUE if amount > 0 else ORANGE)
+        ax.set_yticks(range(len(terms)), [plain(name) for name, _ in terms])
+        ax.use_sticky_edges = False
+        ax.margins(x=0.15)
+        ax.invert_yaxis()
+        ax.set_xlabel("sales")
+
+
+@dataclass(eq=False)
+class ErrorDisplay(Display):
+    """One score from :func:`evaluate`, by level and selling class.
+
+    Examples
+    --------
+    >>> from skforecast_hier import HierarchicalForecaster, backtest, make_retail_panel
+    >>> sales = make_retail_panel(n_items=8, n_stores=2, n_periods=60)
+    >>> forecaster = HierarchicalForecaster(levels=[[]], horizon=4)
+    >>> results = backtest(forecaster, sales.drop(columns="y"), sales["y"], cv=1)
+    >>> ErrorDisplay.from_backtest(results, "bias").ax_.get_xlabel()
+    'bias'
+    """
+
+    scores: Frame
+    metric: str = "wape"
+    within: str = "selling_class"
+
+    @classmethod
+    def from_backtest(
+        cls, results: Frame, metric: str = "wape", *, within: str = "selling_class", ax: Any = None
+    ) -> Self:
+        """Plot a backtest's `metric` by level, with a bar for each value of the grouping `within`."""
+        return cls(evaluate(results, by=["level", within]), metric, within).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        table = as_table(self.scores)
+        values = {
+            (level, bar): value
+            for level, bar, value in table.select("level", self.within, self.metric).rows()
+        }
+        levels = list(dict.fromkeys(level for level, _ in values))
+        shown = sorted({bar for _, bar in values} - {"none"})
+        grouped_bars(
+            ax,
+            levels,
+            {str(bar): [values.get((level, bar)) or 0 for level in levels] for bar in shown},
+        )
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        ax.set_xlabel(self.metric)
+        ax.legend(title=self.within.replace("_", " "), frameon=False)

@@ -1,0 +1,228 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+from numpy.testing import assert_allclose
+
+import skforecast_hier as sh
+from skforecast_hier.cli import _writing
+from tests.forecasting.panels import cut, fitted
+from tests.helpers import long_frame, seven_nodes
+
+TABLE = sh.make_retail_panel(8, 2, 64).astype(
+    dict.fromkeys(["unique_id", "item", "dept", "store"], str)
+)
+PAST, FUTURE = cut(TABLE.astype({"price": float}).round({"price": 2}), 3)
+FORECAST = "forecast sales.csv --level store --level store,dept --horizon 3"
+LEVELS = [[], ["store"], ["store", "dept"]]
+
+
+@pytest.fixture
+def files(run):
+    PAST.assign(customers=PAST.y + 1).to_csv("sales.csv", index=False)
+    FUTURE[["unique_id", "ds", "price", "promo"]].to_csv("future.csv", index=False)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_forecast_gives_the_python_numbers(run, files, suffix):
+    assert "Wrote 63 rows" in run(
+        f"{FORECAST} --future future.csv --quantiles 0.1,0.9 --out plan.{suffix}"
+    )
+    plan = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": pd.read_excel}[suffix](
+        f"plan.{suffix}"
+    )
+    expected = fitted(PAST, 3, levels=LEVELS, covariates=["price", "promo"]).forecast(
+        FUTURE, [0.1, 0.9]
+    )
+    assert list(plan.columns) == list(expected.columns)
+    assert list(pd.to_datetime(plan.ds)) == list(expected.ds)
+    assert_allclose(plan.iloc[:, -4:], expected.iloc[:, -4:])
+
+
+def test_a_composite_id_with_overrides_in_whole_units(run):
+    PAST.rename(columns={"ds": "Week", "y": "Units Sold"}).drop(columns="unique_id").to_csv(
+        "sales.csv", index=False
+    )
+    week = FUTURE.ds.min()
+    Path("held.csv").write_text(
+        f"store;item;week;forecast\nS1;;{week:%d.%m.%Y};500\nS2;I1;{week:%d.%m.%Y};7\n"
+    )
+    run(
+        "forecast sales.csv --id store,item --time week --target units_sold --level store --horizon 3 --overrides held.csv --whole-units --out plan.csv"
+    )
+    plan = pd.read_csv("plan.csv")
+    first = plan.groupby("unique_id").forecast.first()
+    assert (first["store=S1"], first["S2/I1"]) == (500, 7)
+    assert (plan.forecast % 1 == 0).all()
+    assert plan.groupby("level").forecast.sum().nunique() == 1
+
+
+def test_backtest_prints_the_python_scores(run, files):
+    printed = run(
+        "backtest sales.csv --level store --horizon 3 --origins 2 --covariates promo --out all.parquet --report r.html"
+    )
+    forecaster = sh.HierarchicalForecaster(levels=LEVELS[:2], horizon=3, covariates=["promo"])
+    results = sh.backtest(forecaster, PAST.drop(columns="y"), PAST.y, cv=2)
+    assert_allclose(pd.read_parquet("all.parquet").forecast, results.forecast)
+    for by in ("level", "step"):
+        for wape in sh.evaluate(results, by=by, models=["forecast", "seasonal_naive"]).wape:
+            assert f"{wape:.1%}" in printed
+    assert "selling class" in printed
+    assert "Hardest to forecast" in Path("r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("form", ["keys", "labels", "plan"])
+def test_reconcile(run, form):
+    hierarchy, dates = seven_nodes(), pd.date_range("2024-01-01", periods=5)
+    base = long_frame([[20.0, 12, 6, 5, 4, 3, 0]], hierarchy, dates[-1:])
+    full = base.merge(hierarchy.nodes)
+    sales = long_frame(
+        [[1, 2, 3, 4], [2, 4, 4, 1], [3, 1, 9, 2], [1, 1, 1, 1]],
+        hierarchy._subset(hierarchy.node_level == 2),
+        dates[:-1],
+        "y",
+    )
+    sales.merge(hierarchy.nodes).to_csv("sales.csv", index=False)
+    keyed = full.assign(unique_id=full.unique_id.where(full.level == "bottom")).drop(
+        columns="level"
+    )
+    {"keys": keyed, "labels": base, "plan": full}[form].to_csv("base.csv", index=False)
+    method = "mint_shrink" if form == "labels" else "wls_struct"
+    run(
+        f"reconcile base.csv --level store --method {method} --fixed total --out plan.csv"
+        + " --sales sales.csv" * (form == "labels")
+    )
+    options = {
+        "residuals": sh.naive_residuals(sales, hierarchy),
+        "nonnegative": True,
+        "fixed": ["total"],
+    }
+    assert_allclose(
+        pd.read_csv("plan.csv").forecast,
+        sh.reconcile(base, hierarchy, method=method, **options).forecast,
+    )
+
+
+def test_demo(run):
+    printed = run("demo")
+    assert all(
+        text in printed for text in ("store/dept", "seasonal naive", "Forecast of the total")
+    )
+
+
+def test_names_stay_text_in_spreadsheets_and_survive_a_round_trip(run):
+    PAST.replace({"store": {"S1": "=1+1", "S2": "{=Zürich}"}}).to_csv("sales.csv", index=False)
+    run(f"{FORECAST} --out plan.csv")
+    assert set(pd.read_csv("plan.csv").store.dropna()) == {"'=1+1", "{=Zürich}"}
+    run("reconcile plan.csv --level store --level store,dept --out plan.xlsx")
+    cells = [cell for row in openpyxl.load_workbook("plan.xlsx").active for cell in row]
+    assert {cell.data_type for cell in cells if cell.value in ("=1+1", "{=Zürich}")} == {"s"}
+    assert_allclose(pd.read_excel("plan.xlsx").forecast, pd.read_csv("plan.csv").forecast)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_report_in_a_browser(run, tmp_path):
+    sales = PAST.replace({"store": {"S1": "<b>x</b><script>document.title='run'</script>"}})
+    sales.drop(index=[5, 6]).assign(y=lambda f: f.y.clip(0).mask(f.index == 9, -1)).to_csv(
+        "sales.csv", index=False
+    )
+    run(f"{FORECAST} --out plan.csv --report report.html")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom"
+    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        "chromium",
+        *flags.split(),
+        *as_root,
+        f"--user-data-dir={tmp_path / 'profile'}",
+        (tmp_path / "report.html").as_uri(),
+    ]
+    page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    total = pd.read_csv("plan.csv").query("level == 'total'").forecast.sum()
+    assert f'<b id="total">{total:,.0f}</b>' in page
+    assert "<title>Sales forecast: 3 weeks</title>" in page
+    assert "&lt;b&gt;x&lt;/b&gt;" in page
+    for content in (
+        "2 missing rows",
+        "1 row with negative",
+        "61 weeks",
+        "Accuracy by level",
+        "What drives",
+        "reconciliation changes",
+        "worth a look",
+    ):
+        assert content in page
+    assert page.count('class="band"') >= 5
+    assert not any(reference in page for reference in ("<script", "src=", "href=", "url("))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"{FORECAST} --out sales.csv", "would write over an input"),
+        (f"{FORECAST} --future future.csv --out ./future.csv", "would write over an input"),
+        (f"{FORECAST} --out plan.doc", "ends in .csv"),
+        (f"{FORECAST} --out nowhere/plan.csv", "folder is missing"),
+        (f"{FORECAST} --quantiles 10,90", "between 0 and 1"),
+        (f"{FORECAST} --level aisle", "no column 'aisle'"),
+        (f"{FORECAST} --id store --out plan.csv", "Duplicate rows.*--id"),
+        (f"{FORECAST} --horizon 70 --out plan.csv", "Too little history.*--horizon 70"),
+        (f"{FORECAST} --horizon 2 --future future.csv --out plan.csv", "with --horizon 2 can see"),
+        (f"{FORECAST} --horizon 60000 --out plan.xlsx", "a sheet holds 1,048,575"),
+        ("forecast absent.csv --horizon 3", "absent.csv: No such file"),
+        ("forecast stray.csv --horizon 3 --out plan.csv", "stray date.*2999-01-07"),
+        ("reconcile future.csv --value price --method wls_var", "needs past errors"),
+    ],
+)
+def test_bad_input_gives_one_message_and_no_output(run, files, line, message):
+    PAST.assign(ds=PAST.ds.astype(str).mask(PAST.index == 3, "2999-01-07")).to_csv(
+        "stray.csv", index=False
+    )
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    with pytest.raises(SystemExit, match=f"^Error: .*{message}"):
+        run(line)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_failure_while_writing_leaves_the_old_files(run, files, monkeypatch):
+    def full_disk(frame, path):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(_writing, "_write_text", full_disk)
+    Path("plan.csv").write_text("old")
+    with pytest.raises(SystemExit, match="No space"):
+        run(f"{FORECAST} --out plan.csv")
+    assert Path("plan.csv").read_text() == "old"
+    assert sorted(path.name for path in Path().iterdir()) == ["future.csv", "plan.csv", "sales.csv"]
+
+
+def test_a_parquet_folder_on_a_scheduler(run, files):
+    PAST.to_parquet("folder", partition_cols=["store"], index=False)
+    line = FORECAST.replace("sales.csv", "folder") + " --partition-by store --future future.csv"
+    run(f"{line} --out local.csv")
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        run(f"{line} --scheduler {cluster.scheduler_address} --out remote.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("remote.csv"), pd.read_csv("local.csv"))
+
+
+def test_help_imports_nothing_heavy():
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "skforecast_hier.cli",
+        "forecast",
+        "--help",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--horizon" in result.stdout
+    assert not any(name in result.stderr for name in ("numpy", "polars", "sklearn"))

@@ -1,0 +1,114 @@
+"""Against a real cluster of worker processes, on loopback."""
+
+import os
+import pickle
+from pathlib import Path
+
+import dask.dataframe as dd
+import joblib
+import pytest
+from distributed import Client, LocalCluster
+from pandas.testing import assert_frame_equal
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+
+import skforecast_hier as sh
+from tests.forecasting.panels import cut, fitted
+
+SALES = sh.make_retail_panel(12, 3, 70).astype(
+    dict.fromkeys(["unique_id", "item", "dept", "store", "region"], str)
+)
+PAST, FUTURE = cut(SALES, 3)
+OPTIONS = {
+    "levels": [[], ["store"], ["item"], ["dept"], ["region"]],
+    "horizon": 3,
+    "partition_by": "store",
+}
+pytestmark = pytest.mark.xdist_group("dask")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def recording_ridge(folder, die_once=False):
+    """A regressor that notes the process that fits it. It is local, so it travels by value."""
+
+    class Recording(Ridge):
+        def fit(self, X, y, sample_weight=None):
+            Path(folder, f"pid{os.getpid()}").touch()
+            if die_once and not Path(folder, "died").exists():
+                Path(folder, "died").touch()
+                os._exit(1)
+            return super().fit(X, y, sample_weight)
+
+    return Recording()
+
+
+def fitting_processes(folder):
+    return {int(path.name[3:]) for path in folder.glob("pid*")}
+
+
+@pytest.mark.parametrize("order", ["ds", "unique_id"])
+def test_a_parquet_folder_gives_the_local_result(client, tmp_path, order):
+    early, latest = cut(PAST, 2)
+    dd.from_pandas(early.sort_values(order, ignore_index=True), npartitions=4).to_parquet(tmp_path)
+    remote, local = fitted(dd.read_parquet(tmp_path), **OPTIONS), fitted(early, **OPTIONS)
+    assert_frame_equal(remote.forecast(latest, [0.1, 0.9]), local.forecast(latest, [0.1, 0.9]))
+    for model in (remote, local):
+        model.update(latest.drop(columns="y"), latest.y)
+    assert_frame_equal(remote.forecast(FUTURE), local.forecast(FUTURE))
+    assert_frame_equal(pickle.loads(pickle.dumps(remote)).forecast(FUTURE), local.forecast(FUTURE))
+
+
+@pytest.mark.parametrize("work", ["partitions", "folds", "search"])
+def test_joblibs_dask_backend_runs_on_the_workers(client, tmp_path, work):
+    X, y = PAST.drop(columns="y"), PAST.y
+
+    def run(estimator):
+        forecaster = sh.HierarchicalForecaster(estimator, **OPTIONS)
+        if work == "partitions":
+            return forecaster.fit(X, y).predict(FUTURE).tolist()
+        forecaster.set_params(partition_by=None)
+        if work == "folds":
+            return sh.backtest(forecaster, X, y, cv=2).forecast.tolist()
+        cv, grid = sh.PanelTimeSeriesSplit(1, horizon=3), {"estimator__alpha": [1, 9]}
+        search = GridSearchCV(
+            forecaster, grid, cv=cv, scoring=sh.hierarchical_scorer(), refit=False
+        )
+        return search.fit(X, y).cv_results_["mean_test_score"].tolist()
+
+    with joblib.parallel_config(backend="dask"):
+        remote = run(recording_ridge(tmp_path))
+    assert remote == pytest.approx(run(Ridge()), rel=1e-4, abs=1e-4)
+    assert fitting_processes(tmp_path) <= set(client.run(os.getpid).values())
+    assert fitting_processes(tmp_path)
+
+
+def test_a_failure_names_its_partition(client):
+    frame = PAST.assign(price=PAST.price.where(PAST.store != "S2", float("inf")))
+    with pytest.raises(
+        ValueError, match="partition 'store=S2' failed: The column 'price' is infinite"
+    ):
+        fitted(dd.from_pandas(frame, npartitions=2), **OPTIONS)
+    with pytest.raises(ValueError, match="needs partition_by="):
+        fitted(dd.from_pandas(frame, npartitions=2), levels=[[]])
+
+
+def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, tmp_path):
+    model = fitted(
+        dd.from_pandas(PAST, npartitions=3), estimator=recording_ridge(tmp_path, True), **OPTIONS
+    )
+    assert (tmp_path / "died").exists()
+    assert os.getpid() not in fitting_processes(tmp_path)
+    assert_frame_equal(
+        model.forecast(FUTURE),
+        fitted(PAST, estimator=Ridge(), **OPTIONS).forecast(FUTURE),
+        atol=1e-4,
+    )
