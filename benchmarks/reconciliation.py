@@ -102,14 +102,20 @@ def peers():
 
     races = {
         "`mint_shrink`, long frames, hierarchy built": (our_mint, "twiga", their_mint),
-        "`wls_struct`, arrays": (lambda: on_arrays(hierarchy, base), "hierarchicalforecast", their_wls),
+        "`wls_struct`, arrays": (
+            lambda: on_arrays(hierarchy, base),
+            "hierarchicalforecast",
+            their_wls,
+        ),
         "Exact non-negative `wls_struct`, arrays": (
             lambda: on_arrays(hierarchy, base, nonnegative=True),
             "hierarchicalforecast",
             lambda: their_wls(nonnegative=True),
         ),
         "Exact non-negative `mint_shrink`, long frames, hierarchy built": (
-            lambda: our_mint(nonnegative=True), "twiga, unconstrained", their_mint,
+            lambda: our_mint(nonnegative=True),
+            "twiga, unconstrained",
+            their_mint,
         ),
         "`aggregate`, 24 periods": (
             lambda: replace(hierarchy).aggregate(history),
@@ -121,7 +127,7 @@ def peers():
             "twiga",
             lambda: twiga.align_to_level(bottom, reference, ["store", "dept"], **names),
         ),
-    }  # fmt: skip
+    }
     header("Work", "Ours, s", "Peer", "Peer, s", "Speed-up")
     for work, (our_work, peer, their_work) in races.items():
         our_time, their_time = seconds(our_work), seconds(their_work)
@@ -137,11 +143,16 @@ def shapes():
     tourism = pd.DataFrame({"region": region, "zone": zone, "state": zone // 4, "purpose": purpose})
     places = [[], ["state"], ["zone"], ["region"]]
     cases = {
-        "Tourism": (tourism.assign(unique_id=tourism.index), [*places, *([*p, "purpose"] for p in places[:3])], 96, 12),
+        "Tourism": (
+            tourism.assign(unique_id=tourism.index),
+            [*places, *([*p, "purpose"] for p in places[:3])],
+            96,
+            12,
+        ),
         "Binary tree, 15 deep": (*tree_tags(15), 24, 6),
         "M5": (m5_tags(), M5_LEVELS, 24, 6),
         "M5, daily residuals": (m5_tags(), M5_LEVELS, 1900, 28),
-    }  # fmt: skip
+    }
     variants = [
         (method, exact) for method in ("wls_struct", "mint_shrink") for exact in (False, True)
     ]

@@ -2,13 +2,13 @@
 
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
+# These say what an array holds. NumPy's stubs lose track of dtypes too often to enforce them.
+Floats: TypeAlias = Array
+Ints: TypeAlias = Array
+Mask: TypeAlias = Array
 
 #: A pandas or polars DataFrame. Neither library is a dependency, so neither can be named.
 Frame: TypeAlias = Any

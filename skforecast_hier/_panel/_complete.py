@@ -1,6 +1,7 @@
 """The default reading of a sales table, as a table."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -92,7 +93,7 @@ def complete_panel(
 
     series, period = np.nonzero(kept)
     example = group([rows.series], len(rows))[1]
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in table.columns:
         if name == time_col:
             columns[name] = rows.calendar.write(period)

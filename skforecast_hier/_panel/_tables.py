@@ -39,7 +39,7 @@ class TableReader:
             return cls({}, np.zeros(estimator.n_features_in_, dtype=bool))
         validate_data(estimator, X, skip_check_array=True)
         table = as_table(X)
-        found = {i: read_categories(column) for i, column in enumerate(table.iter_columns())}
+        found = {i: read_categories(table[:, i]) for i in range(table.shape[1])}
         categories = {i: values for i, values in found.items() if values is not None}
         return cls(categories, is_reserved(table.columns, PERIOD))
 

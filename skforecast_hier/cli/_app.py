@@ -56,7 +56,8 @@ Sales = Annotated[
 Level = Annotated[
     list[str] | None,
     _columns(
-        "A level to add up to, such as store or store,dept. Repeat it for more. The total is always included."
+        "A level to add up to, such as store or store,dept. Repeat it for more. The total is "
+        "always included."
     ),
 ]
 Horizon = Annotated[int, Option(min=1, metavar="N", help="How many periods to forecast.")]
@@ -128,7 +129,8 @@ def forecast(
     future: Annotated[
         Path | None,
         _file(
-            "Prices, promotions and so on for the periods to forecast. Only its columns are used as covariates."
+            "Prices, promotions and so on for the periods to forecast. Only its columns are used "
+            "as covariates."
         ),
     ] = None,
     quantiles: Quantiles = None,
@@ -152,7 +154,8 @@ def forecast(
 ) -> None:
     """Forecast every series and every level from a sales file.
 
-    Example: skforecast-hier forecast sales.csv --level store --level store,dept --horizon 8 --out plan.xlsx
+    Example: skforecast-hier forecast sales.csv --level store --level store,dept --horizon 8 --out
+    plan.xlsx
     """
     _run("forecast", locals())
 
@@ -197,7 +200,8 @@ def reconcile(
         Path,
         Argument(
             metavar="FORECASTS",
-            help="A row per node and date. An aggregate's row leaves the id, and the columns that it sums over, empty.",
+            help="A row per node and date. An aggregate's row leaves the id, and the columns that "
+            "it sums over, empty.",
         ),
     ],
     level: Level = None,

@@ -150,7 +150,8 @@ def _on_cluster(options: Options, stack: ExitStack) -> tuple[Any, pl.DataFrame |
     wanted = [*options.keys, options.time, options.target, *covariates]
     if absent := [name for name in wanted if name not in sales.columns]:
         raise ValueError(
-            f"{options.sales} has no column {absent[0]!r}. Check --id, --time, --target and --level."
+            f"{options.sales} has no column {absent[0]!r}. Check --id, --time, --target and "
+            "--level."
         )
     return sales[wanted], _read_future(options, covariates, None) if options.future else None
 
@@ -197,13 +198,15 @@ def _forecast(
     is_local = isinstance(sales, pl.DataFrame)
     if is_local and options.out and options.out.suffix.lower() == ".xlsx":
         check_size(options.out, _hierarchy(sales, options).n_nodes * options.horizon)
-    overrides = options.overrides and read_nodes(
-        options.overrides, options, ["forecast"], sales if is_local else None
-    )
+    overrides = None
+    if options.overrides:
+        overrides = read_nodes(
+            options.overrides, options, ["forecast"], sales if is_local else None
+        )
     with working("Forecasting"):
         X = sales[[name for name in sales.columns if name != options.target]]
         forecaster = _forecaster(options).fit(X, sales[options.target])
-        if options.overrides:
+        if options.overrides and overrides is not None:
             overrides = labelled(overrides, forecaster.hierarchy_, options, options.overrides)
         plan = forecaster.forecast(
             future, _quantiles(options), overrides=overrides, whole_units=options.whole_units

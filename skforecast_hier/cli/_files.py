@@ -103,7 +103,8 @@ def _read_text(path: Path, expected: Sequence[str]) -> Source:
     )[1:]
     if (beyond := frame[:, -1].str.strip_chars().fill_null("") != "").any():
         raise ValueError(
-            f"{path}, line {number + 2 + beyond.arg_true()[0]}: there are more cells than the header has "
+            f"{path}, line {number + 2 + beyond.arg_true()[0]}: there are more cells than the "
+            "header has "
             f"columns. Put quotes around values that contain {delimiter!r}."
         )
     return Source(path, _named(frame[:, :-1], header), number + 2, delimiter)
@@ -123,14 +124,14 @@ def _read_workbook(
             header := max(top, key=lambda row: _is_header(row, expected)), expected
         ):
             number = top.index(header)
-            keys = {
+            keys: Any = {
                 position: "string"
                 for position, cell in enumerate(header)
                 if plain_name(cell) in as_text
             }
             table = workbook.load_sheet(
                 name, header_row=None, skip_rows=number + 1, dtypes=keys, schema_sample_rows=None
-            )  # type: ignore[arg-type]
+            )
             return Source(path, _named(table.to_polars(), header), number + 2)
     raise _no_header(path, expected, [cell for cell in top[0] if cell] if top else [])
 

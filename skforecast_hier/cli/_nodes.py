@@ -29,7 +29,8 @@ def series_of(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
     """The rows that are bottom series, as they have every key."""
     if absent := [name for name in options.keys if name not in frame.columns]:
         raise ValueError(
-            f"{options.forecasts} has no column {absent[0]!r}. Add it, or pass the series' tags with --sales."
+            f"{options.forecasts} has no column {absent[0]!r}. Add it, or pass the series' tags "
+            "with --sales."
         )
     series = frame.drop_nulls(options.keys)
     if "level" in frame.columns and (series["level"] == "bottom").any():

@@ -100,7 +100,7 @@ def _as_days(column: pl.Series) -> pl.Series:
 
 
 def _renamed(source: Source, wanted: Sequence[str]) -> pl.DataFrame:
-    renames = {}
+    renames: dict[str, str] = {}
     for name in wanted:
         alike = [
             column for column in source.frame.columns if plain_name(column) == plain_name(name)
@@ -141,12 +141,14 @@ def _unpivoted(frame: pl.DataFrame, source: Source, options: Options, value: str
         if name in others
     ]:
         raise ValueError(
-            f"{source.path} has the column {listing(stray)} among its periods. Write it as a date, or delete it."
+            f"{source.path} has the column {listing(stray)} among its periods. Write it as a date, "
+            "or delete it."
         )
     last = frame[-1].select(pl.col(pl.String).str.strip_chars().str.to_lowercase().is_in(_TOTALS))
     if any(last.row(0) if last.width else []):
         raise ValueError(
-            f"{source.path}, line {frame[_LINE][-1]}: this total would be counted as a series. Delete the line."
+            f"{source.path}, line {frame[_LINE][-1]}: this total would be counted as a series. "
+            "Delete the line."
         )
     if any(frame[name].dtype == pl.String for name in periods):
         frame = frame.with_columns(pl.col(name).cast(pl.String) for name in periods)
@@ -199,7 +201,8 @@ def _dates(
     dates = frame[name]
     if (empty := dates.is_null()).any():
         raise ValueError(
-            f"{source.path}, line {frame[_LINE].filter(empty)[0]}: the column {name!r} is empty. Fill it in, or delete the line."
+            f"{source.path}, line {frame[_LINE].filter(empty)[0]}: the column {name!r} is empty. "
+            "Fill it in, or delete the line."
         )
     if dates.dtype.is_numeric() and (dates % 1 == 0).all():
         dates = dates.cast(pl.Int64).cast(pl.String)

@@ -19,8 +19,8 @@ from skforecast_hier.inspection import forecast_drivers
 INTERVAL = (0.1, 0.9)
 _GROUPS, _ROWS = 6, 8
 _DRIVERS = {
-    r"exponential smoothing|smoothed\d|lag\d+|mean\d+|lifetime_mean|last_year_level": "Recent sales and their trend",
-    r"seasonal.index|seasonal_mean\d+|last_year.*|two_years_ago": "The same season in earlier years",
+    r"exponential smoothing|(smoothed|lag|mean)\d+|.*_level|lifetime.*": "Recent sales and trend",
+    r"seasonal.*|last_year.*|two_years_ago": "The same season in earlier years",
     r"season\d+_mean\d+|day_of_week|hour": "The weekday or the hour",
     r"day_of_.*|month|days_from_easter": "The time of the month and the year",
     r"selling_share|since_sale|age|level": "How much and how often a series sells",

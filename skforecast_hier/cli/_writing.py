@@ -44,7 +44,8 @@ def check_size(path: Path | None, n_rows: int) -> None:
     """Refuse more rows than a sheet can hold."""
     if path is not None and path.suffix.lower() == ".xlsx" and n_rows > SHEET_ROWS:
         raise ValueError(
-            f"The result has {n_rows:,} rows, and a sheet holds {SHEET_ROWS:,}. Write .csv or .parquet instead."
+            f"The result has {n_rows:,} rows, and a sheet holds {SHEET_ROWS:,}. Write .csv or "
+            ".parquet instead."
         )
 
 

@@ -32,7 +32,7 @@ class Fitness:
         self.varies = np.empty(values.shape[1], dtype=bool)
         self.alone = np.empty(values.shape[1])
         rank = rankdata(y[order])
-        for block in blocks(*self.columns.shape):
+        for block in blocks(len(self.columns), len(y)):
             part = standardised(values[:, block][order].astype(np.float64)).T
             ascending = np.argsort(part, axis=1, kind="stable")
             tied = (np.diff(np.take_along_axis(part, ascending, axis=1)) == 0).any(axis=1)

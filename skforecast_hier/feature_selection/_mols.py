@@ -200,7 +200,7 @@ class MOLSSelector(CallbackSupportMixin, Selector):
             order = forward_order(fitness.columns * free[:, None], fitness.y, _LINEAR_SEEDS)
             seeds = [np.isin(np.flatnonzero(free), order[: n + 1]) for n in range(len(order))]
         history = self._evolve(
-            lambda genes: fitness(scored(genes)), fitness.alone[free], seeds, kept.any(), rng
+            lambda genes: fitness(scored(genes)), fitness.alone[free], seeds, bool(kept.any()), rng
         )
         self.generations_ = [
             {"masks": widened(genes), "scores": scores} for genes, scores in history

@@ -7,7 +7,7 @@ from skforecast_hier._typing import Floats, Ints, Mask
 
 def pareto_ranks(costs: Floats) -> Ints:
     """Number each row's front, from 0 for those that no other row dominates."""
-    no_worse = (costs[:, None] <= costs[None]).all(axis=2)
+    no_worse = np.asarray((costs[:, None] <= costs[None]).all(axis=2))
     dominates = no_worse & ~no_worse.T
     ranks = np.zeros(len(costs), dtype=np.intp)
     left = np.ones(len(costs), dtype=bool)

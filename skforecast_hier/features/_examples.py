@@ -84,7 +84,7 @@ def safe_name(name: object) -> str:
 
 def hashed(*keys: Any) -> Ints:
     """Mix integers into well-spread ones below 2**31, the same on every machine."""
-    state = np.uint64(0)
+    state: Any = np.uint64(0)
     for key in keys:
         state = (state + np.atleast_1d(key).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         state ^= state >> np.uint64(31)

@@ -26,7 +26,7 @@ def sales_level(sales: SalesAsOf, calendar: Calendar) -> Floats:
 
 def short_seasons(sales: SalesAsOf, calendar: Calendar, rows: Examples) -> Features:
     """The same hour or weekday: its latest value, and its means over 4 and 12 of them."""
-    features = {}
+    features: Features = {}
     for season in calendar.seasons[:-1]:
         newest = rows.period - season * -((rows.origin - rows.period) // season)
         values = np.array([sales.value(newest - back * season) for back in range(12)])

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn_compat.utils._indexing import _safe_indexing
 
-from skforecast_hier._panel._columns import as_table
+from skforecast_hier._panel._columns import Table, as_table
 from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Frame, Ints
 from skforecast_hier.forecasting._forecaster import HierarchicalForecaster
@@ -91,7 +91,7 @@ def backtest(
     size = int(refit) or len(folds)
     runs = (folds[start : start + size] for start in range(0, len(folds), size))
     report = _print_progress if progress is True else progress
-    frames = []
+    frames: list[Table] = []
     jobs = (delayed(_run)(clone(forecaster), X, y, run, quantiles) for run in runs)
     for results in Parallel(n_jobs, return_as="generator")(jobs):
         frames += map(as_table, results)

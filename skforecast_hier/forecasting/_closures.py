@@ -1,7 +1,7 @@
 """When nothing can sell: closed days that recur, and flags such as "open"."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._grids import zero_filled
 from skforecast_hier._panel._panel import Panel
 from skforecast_hier._panel._sales import closed_periods, has_sale, outages
-from skforecast_hier._typing import Floats, Mask
+from skforecast_hier._typing import Floats, Ints, Mask
 
 #: One closure on these days, as 100 * month + day or as days from Easter, shows a habit.
 _FIXED_FEASTS, _MOVING_FEASTS = (101, 501, 1225, 1226), (-2, 0, 1, 39, 50, 60)
@@ -31,12 +31,12 @@ class Closures:
 
     closed: Mask
     gates: list[tuple[str, bool]]
-    outage: Mask | None = None
+    outage: Mask
 
     @classmethod
     def find(cls, panel: Panel) -> Self:
         """Look for closed periods, gates and outages."""
-        found = cls(closed_periods(panel.sales, panel.calendar), _gates(panel))
+        found = cls(closed_periods(panel.sales, panel.calendar), _gates(panel), np.empty(0))
         return replace(found, outage=outages(found._when_open(panel), panel.keys, panel.calendar))
 
     def cleaned(self, panel: Panel, signed: bool) -> Panel:
@@ -79,7 +79,7 @@ def _gates(panel: Panel) -> list[tuple[str, bool]]:
 
 
 def recurring_closures(calendar: Calendar, closed: Mask, n_ahead: int) -> Mask:
-    """Foresee closed periods: weekdays and hours, dates, the n-th weekdays of months, and feasts."""
+    """Foresee closed weekdays and hours, dates, n-th weekdays of a month, and moving feasts."""
     foreseen = np.zeros(n_ahead, dtype=bool)
     if not closed.any():
         return foreseen
@@ -90,7 +90,9 @@ def recurring_closures(calendar: Calendar, closed: Mask, n_ahead: int) -> Mask:
         _dates.days_from_easter(dates),
     )
     date = 100 * month + _dates.day_of_month(dates)
-    rules = [  # what recurs, over how many days to look back, and how often it must have been shut
+    rules: list[
+        tuple[Ints, int, Any]
+    ] = [  # what recurs, over how many days to look back, and how often it must have been shut
         (weekday, 56, 2),
         (date, 1100, np.where(np.isin(date, _FIXED_FEASTS), 1, 2)),
         (100 * month + 10 * _dates.week_of_month(dates) + weekday, 1100, 2),

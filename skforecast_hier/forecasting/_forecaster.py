@@ -58,7 +58,8 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
     features : transformer, or list or Pipeline of them, optional
         This package's transformers of long frames; the forecaster supplies their columns and
         frequency. By default :class:`LagFeatures`, :class:`CalendarFeatures` and
-        :class:`CovariateFeatures`. The covariates, and tags with up to 100 values, are always added.
+        :class:`CovariateFeatures`. The covariates, and tags with up to 100 values, are always
+        added.
     covariates : list of str, optional
         The columns that are known in advance. By default, all but the keys and the tags.
     postprocessor : "auto", post-processor or None, default="auto"
@@ -259,7 +260,8 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
             Base forecasts made elsewhere, in place of ours: the columns ``unique_id``, the date and
             ``forecast``. They are reconciled like any other.
         overrides : DataFrame, optional
-            Values to hold exactly, in the same form. The series give way in proportion to their size.
+            Values to hold exactly, in the same form. The series give way in proportion to their
+            size.
         whole_units : bool, default=False
             Whether to finish with :func:`round_coherent`.
 
@@ -298,7 +300,8 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         nodes = np.unique(np.concatenate([hierarchy._level_nodes(level) for level in chosen]))
         if (needed := 24 * n_paths * len(plan.base) * len(nodes)) > physical_memory():
             raise MemoryError(
-                f"{n_paths:,} paths of {len(nodes):,} nodes need about {needed / 1e9:,.0f} GB. Lower "
+                f"{n_paths:,} paths of {len(nodes):,} nodes need about {needed / 1e9:,.0f} GB. "
+                "Lower "
                 "n_paths, or choose levels=."
             )
         rng = np.random.default_rng(self._state.recipe.seed)

@@ -41,7 +41,7 @@ class BaseModel:
         panel = replace(panel, season=model.season)
 
         names = ["level"] if recipe.estimator is not None else []
-        if names and recipe.scale and not recipe.signed and (panel.season != 1).any():
+        if names and recipe.scale and model.season is not None and (model.season != 1).any():
             names.append("season")
         names = [name for name in names if recipe.blend is None or recipe.blend.get(name)]
         n_rows = recipe.max_train_rows or row_budget(panel)
@@ -53,7 +53,9 @@ class BaseModel:
             if not learner.estimators_:
                 return None
             return (
-                learner if final else _forecast(learner, checked, holdout.origins, panel.n_periods)
+                learner
+                if final
+                else _forecast(learner, checked, holdout.origins.tolist(), panel.n_periods)
             )
 
         tasks = [(name, final) for final in (True, False) for name in names]

@@ -147,7 +147,7 @@ def report(part: Part) -> dict[str, Array]:
 
 
 def summarise(part: Part, matrix: sparse.csr_array, schema: Schema) -> dict[str, Floats]:
-    """This partition's share of the sums that make the aggregates' history."""
+    """Give a partition's share of the sums that make the aggregates' history."""
     panel = part.cleaned()
     return sales_sums(panel, matrix) | covariate_sums(panel, matrix, schema, slice(None))
 

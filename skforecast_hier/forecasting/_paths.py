@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 from scipy.signal import lfilter
 
 from skforecast_hier._panel._grids import ratio
@@ -23,7 +24,8 @@ def sample_paths(
     mean, own = (values[:, hierarchy.n_aggregates :] for values in (forecast, spread))
     size = own if signed else mean  # what a shock of 1 moves each series by
     levels = hierarchy.node_level[: hierarchy.n_aggregates]
-    shocks, shared = [], np.zeros_like(mean)
+    shocks: list[tuple[sparse.csr_array, Floats]] = []
+    shared = np.zeros_like(mean)
     for level in np.unique(levels):
         members = hierarchy.aggregation_matrix[levels == level]
         lacking = (

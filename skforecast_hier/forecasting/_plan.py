@@ -82,7 +82,7 @@ class Plan:
             given = plan.read(elsewhere, "aggregate_forecasts")
             base = np.where(np.isnan(given), base, given)
         plan = replace(plan, base=zero_filled(base), forecast=state.blend(base))
-        return plan._with_launches(series["signalled"], series["shut"].all(axis=1))
+        return plan._with_launches(series["signalled"], series["shut"].min(axis=1))
 
     def _with_launches(self, signalled: Ints, all_shut: Array) -> Self:
         """Add the series without a sale, from the step at which they are due to start."""

@@ -53,7 +53,8 @@ def feature_steps(features: Any, horizon: int) -> list[PanelFeatures]:
     if not isinstance(features, list | tuple):
         raise TypeError(
             f"features takes this package's transformers of long frames, but got {features!r}. "
-            "Put any other transformer in a Pipeline with the regressor, and pass that as estimator."
+            "Put any other transformer in a Pipeline with the regressor, and pass that as "
+            "estimator."
         )
     return [step for item in features for step in feature_steps(item, horizon)]
 

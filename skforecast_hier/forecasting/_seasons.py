@@ -134,8 +134,8 @@ class _YearlyIndex:
         trend = self.trend[series]
         sold = np.where(trend > 0, self.sales[series], 0)
         own = self._other_years(sold), self._other_years(trend)
-        sources = [_excess(*own, width) for width in (self.cycle, self.wide)]
-        sources = np.stack(sources + [excess[groups[series]] for groups, excess in self.pooled])
+        alone = [_excess(*own, width) for width in (self.cycle, self.wide)]
+        sources = np.stack(alone + [excess[groups[series]] for groups, excess in self.pooled])
         target = ratio(sold, trend, 1) - 1
         weight = trend * 0.5 ** (np.arange(self.n_periods, 0, -1) / (5 * self.year))
         jumps = np.diff(target - sources[2:, :, : self.n_periods].mean(axis=0), axis=1)

@@ -108,9 +108,8 @@ def _smooth(
         zero_filled(panel.sales),
         np.where(usable, season[:, :n_periods], 0).astype(float),
     )
-    levels = steadied(
-        *(np.array([discounted(v, h) for h in memories]) for v in (sold, exposure)), memories
-    )
+    sums = np.array([[discounted(values, h) for h in memories] for values in (sold, exposure)])
+    levels = steadied(sums[0], sums[1], memories)
     total_sold, total_exposure = running_sum(sold), running_sum(exposure)
     begun = total_exposure[:, 1:] > 0
 

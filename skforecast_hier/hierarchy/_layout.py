@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -102,7 +103,7 @@ class Layout:
     def folds(self) -> list[slice]:
         """The slots of each fold."""
         edges = np.searchsorted(self.slot_fold, np.arange(self.slot_fold[-1] + 2))
-        return [slice(*pair) for pair in zip(edges[:-1], edges[1:], strict=True)]
+        return [slice(*pair) for pair in pairwise(edges)]
 
     def date(self, slot: Any) -> str:
         """Spell a slot's date for a message."""

@@ -53,6 +53,7 @@ def _read_frame(frame: Any) -> tuple[sparse.csr_array, Any, Array]:
     """Split a frame into its matrix, its row labels (a text column or the index) and its names."""
     table = as_table(frame, "S")
     first, *others = table.columns
+    labels: Any
     if first == "unique_id" or table[first].to_numpy().dtype.kind in "OUT":
         labels, table = table[first].to_numpy(), table[:, 1:]
     else:
@@ -69,12 +70,13 @@ def tagged_levels(
 ) -> tuple[Ints, list[str]]:
     """Number each node's level from a mapping of level names to labels."""
     level = np.full(len(labels), -1)
-    names, bottom = [], BOTTOM
-    for name, members in tags.items():
-        members = as_text(np.asarray(members))  # type: ignore[assignment]
-        nodes = positions(np.asarray(members), labels)
+    names: list[str] = []
+    bottom = BOTTOM
+    for name, listed in tags.items():
+        members = as_text(np.asarray(listed))
+        nodes = positions(members, labels)
         if (nodes < 0).any():
-            unknown = np.asarray(members)[nodes < 0]
+            unknown = members[nodes < 0]
             raise ValueError(f"tags[{name!r}] lists {listing(unknown)}, which is not a row of S.")
         if (nodes >= n_aggregates).all():
             bottom = name

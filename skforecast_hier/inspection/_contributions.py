@@ -76,7 +76,7 @@ def _numbers(X: Any) -> Floats:
     if not is_frame(X):
         return np.asarray(X, dtype=np.float64)
     return np.column_stack(
-        [read_numbers(c, read_categories(c)) for c in as_table(X).iter_columns()]
+        [read_numbers(c, read_categories(c)) for c in map(as_table(X).get_column, X.columns)]
     )
 
 

@@ -93,7 +93,8 @@ class ExplanationDisplay(Display):
     >>> from skforecast_hier import HierarchicalForecaster, make_retail_panel
     >>> sales = make_retail_panel(n_items=8, n_stores=2, n_periods=60)
     >>> forecaster = HierarchicalForecaster(levels=[[]], horizon=4)
-    >>> display = ExplanationDisplay.from_forecaster(forecaster.fit(sales.drop(columns="y"), sales["y"]))
+    >>> forecaster = forecaster.fit(sales.drop(columns="y"), sales["y"])
+    >>> display = ExplanationDisplay.from_forecaster(forecaster)
     >>> display.ax_.get_yticklabels()[-1].get_text()
     'forecast'
     """
@@ -166,7 +167,7 @@ class ErrorDisplay(Display):
     def from_backtest(
         cls, results: Frame, metric: str = "wape", *, within: str = "selling_class", ax: Any = None
     ) -> Self:
-        """Plot a backtest's `metric` by level, with a bar for each value of the grouping `within`."""
+        """Plot a backtest's `metric` by level, with a bar for each group of `within`."""
         return cls(evaluate(results, by=["level", within]), metric, within).plot(ax)
 
     def _draw(self, ax: Any) -> None:

@@ -52,7 +52,8 @@ def evaluate(
         the forecasts. Rows with an empty ``y`` are not scored.
     by : str or list of str or None, default="level"
         Columns to group by, such as ``"step"`` or ``"cutoff"``, and ``"selling_class"`` for
-        :func:`selling_classes` within each level. Without ``"level"``, scores are means over levels.
+        :func:`selling_classes` within each level. Without ``"level"``, scores are means over
+        levels.
     models : str or list of str, default="forecast"
         The columns to score. A backtest also has ``"base_forecast"`` and ``"seasonal_naive"``.
     baseline : str, optional

@@ -47,7 +47,8 @@ class Outcome:
         )
         if rows.period.min() < 0:
             raise ValueError(
-                f"The test rows must follow the training rows, but {rows.describe(rows.period.argmin())} "
+                "The test rows must follow the training rows, but "
+                f"{rows.describe(rows.period.argmin())} "
                 "does not. Split on dates, with cv=PanelTimeSeriesSplit(horizon=...)."
             )
         rows.check_unique(time_col)

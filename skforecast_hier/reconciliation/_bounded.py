@@ -82,7 +82,10 @@ def project_within(projection: Projection, base: Floats, lower: Floats, upper: F
         rows = outside[block]
         state = _Periods(
             rows,
-            *(values[rows] for values in (base, lower, upper, forecast)),
+            base[rows],
+            lower[rows],
+            upper[rows],
+            forecast[rows],
             gradient=np.zeros((len(rows), base.shape[1])),
             shift=np.zeros((len(rows), base.shape[1])),
             common=np.zeros((len(rows), len(projection.covariance.factor))),
@@ -114,7 +117,7 @@ def _solve(projection: Projection, state: _Periods, out: Floats) -> None:
         # A spring that is slack by no more than rounding stays on, or ties would never settle.
         slack = np.sign(excess) * (bound - forecast - state.shift) > 1e-15 * np.abs(bound)
         released = slack & (state.lower < state.upper)
-        settled = ~np.where(held, released, np.abs(stretched) > tolerance).any(axis=1)
+        settled = np.where(held, released, np.abs(stretched) > tolerance).sum(axis=1) == 0
         if number >= FULL_STEPS:
             step = np.where(settled[:, None], 1, _line_search(state, springs, forecast, gradient))
             forecast = state.forecast + step * (forecast - state.forecast)

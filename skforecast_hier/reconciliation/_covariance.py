@@ -102,7 +102,7 @@ def shrunk(errors: Floats, variances: Floats, shrinkage: float) -> Covariance:
     errors *= np.sqrt((1 - max(shrinkage, _LEAST_INTENSITY)) / len(errors))
     diagonal = variances - np.einsum("ti,ti->i", errors, errors)
     if len(errors) > errors.shape[1]:
-        errors = np.linalg.qr(errors, mode="r")
+        errors = np.asarray(np.linalg.qr(errors, mode="r"))
     return Covariance(diagonal, errors)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def read_forecasts(
 def base_forecasts(layout: Layout, name: str, series_needed: bool = True) -> Floats:
     """Spread a column of forecasts, in which a node has all of a fold's dates or none."""
     base, hierarchy = layout.wide(name), layout.hierarchy
-    given = ~np.isnan(base)
+    given: Any = ~np.isnan(base)
     for fold in layout.folds:
         counts, present = given[fold].sum(axis=1), given[fold].any(axis=0)
         usual = counts > counts.max() / 2

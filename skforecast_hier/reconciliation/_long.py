@@ -77,7 +77,7 @@ def reconcile(
     reconciler = ReconcilerTransformer(
         hierarchy, method=method, nonnegative=nonnegative, fixed=fixed, bounds=bounds
     )
-    columns = {}
+    columns: dict[str, Floats] = {}
     for name in as_list(value_col):
         base = base_forecasts(layout, name)
         result = np.empty_like(base)

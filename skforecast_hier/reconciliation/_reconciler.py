@@ -169,7 +169,7 @@ class ReconcilerTransformer(PostProcessor):
         for periods in patterns.values():
             rows = periods if len(patterns) > 1 else slice(None)
             series = given[periods[0], hierarchy.n_aggregates :]
-            cells = (rows, slice(None)) if series.all() else np.ix_(periods, series)
+            cells = (rows, slice(None)) if series.all() else np.ix_(np.array(periods), series)
             try:
                 bottom[cells] = self._project(
                     base[rows], given[periods[0]], lower[rows], upper[rows], exact or has_limits

@@ -182,7 +182,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
                 values[rows], label, weight=weight, categorical_feature=categorical
             )
 
-        self.params_ = self._lightgbm_params(np.count_nonzero(weights), values.shape[1])
+        self.params_ = self._lightgbm_params(int(np.count_nonzero(weights)), values.shape[1])
         history: dict[str, Any] = {}
         stop: dict[str, Any] = {}
         if stopping is not None:

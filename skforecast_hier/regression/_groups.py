@@ -46,7 +46,8 @@ def given_groups(
         raise ValueError(f"feat_split has the column {listing(shown[counts > 1])} in two groups.")
     if exhaustive and (left := (counts == 0) & learned & (shown != STEP)).any():
         raise ValueError(
-            f"feat_split must cover the columns of X exactly, but leaves out {listing(shown[left])}."
+            "feat_split must cover the columns of X exactly, but leaves out "
+            f"{listing(shown[left])}."
         )
     groups = [(np.cumsum(learned) - 1)[group[learned[group]]] for group in groups]
     if not all(len(group) for group in groups):
@@ -57,9 +58,7 @@ def given_groups(
 def found_groups(
     X: Floats, y: Floats, categorical: Mask, folds: Ints | None, n_groups: int
 ) -> list[Ints]:
-    """Rank the columns, by mutual information and by forward selection, and cut where a linear
-    model's out-of-fold error is least.
-    """
+    """Rank the columns in two ways, and cut where a linear model's out-of-fold error is least."""
     n_groups = min(n_groups, X.shape[1])
     if n_groups == 1:
         return [np.arange(X.shape[1])]

@@ -131,7 +131,7 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         """Give the published method, as the authors' code has it; `params` override it."""
         layers = {name: "lightgbm" for name in cls._get_param_names() if name.endswith("estimator")}
         paper = {"beta": 0.33, "grid_size": PAPER_GRID, "cv": None, "shift_corrections": True}
-        return cls(feat_split, **layers | paper | params)
+        return cls(feat_split).set_params(**layers | paper | params)
 
     @validated
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -196,7 +196,9 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
 
     def _fit_scales(self, values: Floats, target: Floats) -> None:
         self._floor = 0.0 if target.min() >= 0 else -np.inf
-        self._low, self._range = (target.min(), np.ptp(target) or 1.0) if self.scale else (0.0, 1.0)
+        self._low, self._range = (
+            (float(target.min()), float(np.ptp(target)) or 1.0) if self.scale else (0.0, 1.0)
+        )
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         scaled = self.scale & ~self._reader.categorical & (high > low)
         self._column_low, self._column_range = (

@@ -1,7 +1,7 @@
 """The Tweedie power, by maximum likelihood.
 
-For 1 < p < 2, a Tweedie variable is a Poisson sum of gamma variables. With ``α = (2 - p) / (p - 1)``
-its log density is ``(y μ^(1-p) / (1-p) - μ^(2-p) / (2-p)) / φ``, plus for y > 0 the term
+For 1 < p < 2, a Tweedie variable is a Poisson sum of gamma variables. With ``α = (2 - p) / (p -
+1)`` its log density is ``(y μ^(1-p) / (1-p) - μ^(2-p) / (2-p)) / φ``, plus for y > 0 the term
 ``log W(α, 0; y^α / (φ^(1+α) (p-1)^α (2-p))) - log y``, where W is Wright's Bessel function. See
 Dunn and Smyth (2005). Each part depends on y alone or on μ alone, so both are binned once, and
 the search costs the same for any number of rows.

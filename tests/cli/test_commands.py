@@ -54,7 +54,8 @@ def test_a_composite_id_with_overrides_in_whole_units(run):
         f"store;item;week;forecast\nS1;;{week:%d.%m.%Y};500\nS2;I1;{week:%d.%m.%Y};7\n"
     )
     run(
-        "forecast sales.csv --id store,item --time week --target units_sold --level store --horizon 3 --overrides held.csv --whole-units --out plan.csv"
+        "forecast sales.csv --id store,item --time week --target units_sold --level store "
+        "--horizon 3 --overrides held.csv --whole-units --out plan.csv"
     )
     plan = pd.read_csv("plan.csv")
     first = plan.groupby("unique_id").forecast.first()
@@ -65,7 +66,8 @@ def test_a_composite_id_with_overrides_in_whole_units(run):
 
 def test_backtest_prints_the_python_scores(run, files):
     printed = run(
-        "backtest sales.csv --level store --horizon 3 --origins 2 --covariates promo --out all.parquet --report r.html"
+        "backtest sales.csv --level store --horizon 3 --origins 2 --covariates promo --out "
+        "all.parquet --report r.html"
     )
     forecaster = sh.HierarchicalForecaster(levels=LEVELS[:2], horizon=3, covariates=["promo"])
     results = sh.backtest(forecaster, PAST.drop(columns="y"), PAST.y, cv=2)
@@ -133,7 +135,8 @@ def test_the_report_in_a_browser(run, tmp_path):
         "sales.csv", index=False
     )
     run(f"{FORECAST} --out plan.csv --report report.html")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
+    flags += " --disable-background-networking --disable-component-update"
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [
         "chromium",

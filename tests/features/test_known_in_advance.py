@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
 
 from skforecast_hier import (
     CalendarFeatures,
@@ -15,7 +16,6 @@ from skforecast_hier import (
     make_retail_panel,
     make_short_features,
 )
-from sklearn.pipeline import make_pipeline
 from tests.forecasting.panels import cut, panel
 from tests.helpers import as_pandas
 

@@ -1,0 +1,98 @@
+"""Time and memory on generated chains of 50 stores and 156 weeks.
+
+    python benchmarks/scale.py [local] [dask] [SERIES ...]
+
+Each job runs in a process of its own. Its memory includes the table that it was given.
+"""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from time import perf_counter
+
+from common import header, peak_gb, row
+
+from skforecast_hier import (
+    HierarchicalForecaster,
+    ReconcilerTransformer,
+    is_coherent,
+    make_retail_panel,
+)
+
+LEVELS = [[], ["region"], ["store"], ["dept"], ["store", "dept"], ["item"]]
+DRIVER_CAP_GB = 1.5
+
+
+def alone(job, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
+def planned(X, y, **options):
+    exact = ReconcilerTransformer(method="mint_shrink", nonnegative=True)
+    started = perf_counter()
+    forecaster = HierarchicalForecaster(
+        levels=LEVELS, horizon=8, postprocessor=exact, **options
+    ).fit(X, y)
+    fit = perf_counter() - started
+    plan = forecaster.forecast(quantiles=[0.1, 0.9])
+    total = perf_counter() - started
+    assert is_coherent(plan, forecaster.hierarchy_)
+    return f"{forecaster.hierarchy_.n_nodes:,}", fit, total - fit, total, peak_gb()
+
+
+def local(n_series):
+    sales = make_retail_panel(n_series // 50, 50, 156)
+    y = sales.pop("y")
+    return f"{len(y):,}", *planned(sales, y)
+
+
+def write_chain(folder):
+    """Write a file per store, and give the table's rows and its size as Dask reads it."""
+    import pandas as pd
+
+    sales = make_retail_panel(2000, 50, 156)
+    for store, rows in sales.groupby("store", observed=True):
+        text = dict.fromkeys(rows.select_dtypes("category"), str)
+        rows.assign(region=store[:2]).astype(text).to_parquet(
+            path := Path(folder, f"{store}.parquet"), index=False
+        )
+    return f"{len(sales):,}", pd.read_parquet(path).memory_usage(deep=True).sum() * len(
+        sales
+    ) / len(rows) / 1e9
+
+
+def driver(folder, address):
+    import dask.dataframe as dd
+    from distributed import Client
+
+    resource.setrlimit(resource.RLIMIT_DATA, (int(DRIVER_CAP_GB * 1e9),) * 2)
+    with Client(address):
+        sales = dd.read_parquet(folder)
+        return planned(sales.drop(columns="y"), sales.y, partition_by="region")
+
+
+if __name__ == "__main__":
+    parts = [word for word in sys.argv[1:] if not word.isdigit()] or ["local", "dask"]
+    columns = ["Nodes", "`fit`, s", "`forecast`, s", "Total, s"]
+    if "local" in parts:
+        header("Series", "Rows", *columns, "Peak memory, GB")
+        for n_series in [int(word) for word in sys.argv[1:] if word.isdigit()] or [50_000, 500_000]:
+            row(f"{n_series:,}", *alone(local, n_series))
+    if "dask" in parts:
+        from distributed import LocalCluster
+
+        header("Rows", "In memory, GB", "Driver's cap, GB", *columns, "Driver's peak, GB")
+        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            LocalCluster(n_workers=2, **options) as cluster,
+        ):
+            row(
+                *alone(write_chain, folder),
+                DRIVER_CAP_GB,
+                *alone(driver, folder, cluster.scheduler_address),
+            )

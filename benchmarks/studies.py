@@ -1,0 +1,92 @@
+"""A retailer's three studies of LightGBM on weekly sales, repeated on M5 and Walmart.
+
+    python benchmarks/studies.py
+
+Each variant is a Pipeline that is trained on a random sample of whole series, over the last three
+years, and forecasts their last 8 weeks. Cells are WAPE (bias), in percent.
+"""
+
+import numpy as np
+import pandas as pd
+from common import header, row, seconds
+from panels import PANELS
+from sklearn.pipeline import make_pipeline
+
+import skforecast_hier as sh
+
+HORIZON, N_SERIES = 8, 700
+
+
+def variants(price):
+    def full():
+        return make_pipeline(
+            sh.LagFeatures(HORIZON), sh.CalendarFeatures(), *[sh.PriceFeatures(price)] * bool(price)
+        )
+
+    def trees(**options):
+        return sh.DemandRegressor(n_estimators=200, **{"power": 1.5} | options)
+
+    def stopped(**scheme):
+        booster = sh.DemandRegressor(power=1.5, n_estimators=600)
+        return sh.EarlyStoppingRegressor(
+            booster, cv=sh.LastYearTimeSeriesSplit(HORIZON, **scheme), patience=30
+        )
+
+    on_all_features = {
+        "Baseline: 200 rounds, power 1.5": trees(),
+        "Stop: last year, exclusive": stopped(),
+        "Stop: last year": stopped(exclusive=False),
+        "Stop: random, exclusive": stopped(window="all"),
+        "Stop: random": stopped(window="all", exclusive=False),
+        "Power 1.1": trees(power=1.1),
+        "Power 1.8": trees(power=1.8),
+        "Power estimated": trees(power="estimate"),
+        "Log weights, expected": sh.TweedieSampleWeighter(trees()),
+        "Log weights, observed": sh.TweedieSampleWeighter(trees(), basis="observed"),
+        "Step weights, observed": sh.TweedieSampleWeighter(
+            trees(), weighting="step", basis="observed"
+        ),
+        "Near duplicates dropped": make_pipeline(sh.NearDuplicateSelector(), trees()),
+    }
+    models = {name: make_pipeline(full(), model) for name, model in on_all_features.items()}
+    return models | {
+        "Short feature set": make_pipeline(sh.make_short_features(HORIZON, price), trees())
+    }
+
+
+def study(name, price):
+    sales = PANELS[name].load()
+    chosen = np.random.default_rng(0).choice(
+        np.sort(sales.unique_id.unique()), N_SERIES, replace=False
+    )
+    sales = sh.complete_panel(
+        sales[sales.unique_id.isin(chosen) & (sales.ds > sales.ds.max() - pd.Timedelta(weeks=156))]
+    )
+    train, test = (
+        sales.iloc[rows] for rows in next(sh.PanelTimeSeriesSplit(1, horizon=HORIZON).split(sales))
+    )
+    header(name, "Rounds", "Power", "All", "Class A", "Class B", "Class C")
+    for label, model in variants(price).items():
+        results = test.assign(forecast=model.fit(train.drop(columns="y"), train.y).predict(test))
+        scores = pd.concat(
+            [sh.evaluate(results, by=by, history=train)[:3] for by in (None, "selling_class")]
+        )
+        booster = (
+            model[-1][-1]
+            if label.startswith("Near")
+            else getattr(model[-1], "estimator_", model[-1])
+        )
+        cells = [f"{100 * s.wape:.1f} ({100 * s.bias:+.1f})" for s in scores.itertuples()]
+        row(label, booster.best_iteration_, booster.power_, *cells)
+
+
+if __name__ == "__main__":
+    study("m5", "sell_price")
+    study("walmart", None)
+    rng = np.random.default_rng(0)
+    mean = rng.lognormal(0, 1, 10_000_000)
+    y = rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean))
+    print(
+        "\nestimate_tweedie_power on ten million rows: "
+        f"{seconds(lambda: sh.estimate_tweedie_power(y, mean), 1):.1f} s"
+    )

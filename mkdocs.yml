@@ -1,0 +1,31 @@
+site_name: skforecast-hier
+theme: readthedocs
+strict: true
+validation:
+  anchors: warn
+  omitted_files: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            merge_init_into_class: true
+nav:
+  - index.md
+  - The weekly job: weekly-job.md
+  - Data rules and leakage: data.md
+  - Pipelines and tuning: pipelines.md
+  - Reconciling other tools' forecasts: reconciliation.md
+  - MOLS and HEFS: mols-hefs.md
+  - The retail studies: retail.md
+  - The command line: cli.md
+  - Scale: scale.md
+  - Benchmarks: benchmarks.md
+  - Architecture: architecture.md
+  - Reference: reference.md
