@@ -23,7 +23,7 @@ from skforecast_hier import (
 )
 
 LEVELS = [[], ["region"], ["store"], ["dept"], ["store", "dept"], ["item"]]
-DRIVER_CAP_GB = 1.5
+DRIVER_CAP_GB = 2.0
 
 
 def alone(job, *arguments):
@@ -51,15 +51,13 @@ def local(n_series):
 
 
 def write_chain(folder):
-    """Write a file per store, and give the table's rows and its size as Dask reads it."""
+    """Write 12 years with a file per store, and give the table's rows and its size as Dask reads it."""
     import pandas as pd
 
-    sales = make_retail_panel(2000, 50, 156)
+    sales = make_retail_panel(1000, 48, 624)
     for store, rows in sales.groupby("store", observed=True):
         text = dict.fromkeys(rows.select_dtypes("category"), str)
-        rows.assign(region=store[:2]).astype(text).to_parquet(
-            path := Path(folder, f"{store}.parquet"), index=False
-        )
+        rows.astype(text).to_parquet(path := Path(folder, f"{store}.parquet"), index=False)
     return f"{len(sales):,}", pd.read_parquet(path).memory_usage(deep=True).sum() * len(
         sales
     ) / len(rows) / 1e9

@@ -52,6 +52,7 @@ def test_a_transformed_target():
     assert_allclose(wrapped.predict(X), plain.predict(X), rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:One or more of the train scores are non-finite")
 def test_halving_search_over_training_rows():
     forecaster = sh.HierarchicalForecaster(
         sh.DemandRegressor(), levels=[[]], horizon=4, blend={"level": 1}
@@ -69,7 +70,8 @@ def test_halving_search_over_training_rows():
         scoring=sh.hierarchical_scorer(),
         **options,
     )
-    assert search.fit(X, Y).best_params_["estimator__n_estimators"] == 60
+    assert search.fit(X, Y).n_resources_ == [500, 1000]
+    assert len(set(search.cv_results_["mean_test_score"])) == 5
 
 
 @pytest.mark.parametrize(

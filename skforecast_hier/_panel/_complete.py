@@ -1,6 +1,7 @@
 """The default reading of a sales table, as a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -102,7 +103,7 @@ def complete_panel(
         elif name in keys.columns:
             columns[name] = table[name][example[series]]
         elif name != SKIPPED:
-            columns[name] = _filled(table[name], rows, has_sale(target), kept)
+            columns[name] = _filled(table[name], replace(rows, keys=keys), has_sale(target), kept)
     previous = np.pad(latest(kept), [(0, 0), (1, 0)], constant_values=-1)[series, period]
     if (skipped := np.where(previous < 0, 0, period - previous - 1)).any():
         columns[SKIPPED] = skipped

@@ -14,6 +14,7 @@ from skforecast_hier._typing import Array, Floats, Ints, Mask
 EVENT_SHARE = 0.05
 #: The regular value of a price is its median over this many of the latest periods.
 REGULAR_PERIODS = 13
+_OFF = frozenset({"none", "no", "n", "off", "false", "0", "regular", "normal"})
 
 
 def read_numbers(column: Column, categories: Array | None) -> Floats:
@@ -61,8 +62,14 @@ class Covariate:
         """Learn a column's kind from the rows that `sold`, and fill its grid."""
         categories = read_categories(column)
         given = rows.finite(read_numbers(column, categories), column.name).astype(dtype)
-        kind = cls._kind(given[sold] if sold.any() else given, categories)
-        values = kind._filled(kind._spread(given, rows, shared=len(rows) > rows.shape[1]))
+        if _is_attribute(given, rows):
+            kind = cls(np.empty((1, 0)), categories)
+        else:
+            kind = cls._kind(given[sold] if sold.any() else given, categories)
+        values = kind._spread(given, rows, shared=len(rows) > rows.shape[1])
+        if len(values) > 1 and len(rows) < values.size:
+            _copy_from_siblings(values, rows)
+        values = kind._filled(values)
         return replace(kind, values=values, shared=len(values) < len(rows.keys))
 
     @classmethod
@@ -71,15 +78,19 @@ class Covariate:
         empty = np.isnan(given)
         if categories is not None:
             usual = np.bincount(np.where(empty, 0, given + 1).astype(np.intp)).argmax()
+            if named := [code for code, text in enumerate(categories) if text.casefold() in _OFF]:
+                return cls(none, categories, float(named[0]))
             events = empty.mean() >= EVENT_SHARE
             return cls(none, categories, np.nan if events else usual - 1.0)
         zeros = np.mean(given == 0)
         counts = bool((empty | (given == np.round(given)) & (np.abs(given) <= 31)).all())
         is_flag = counts and not (np.abs(given) > 1).any()
-        if zeros >= EVENT_SHARE or (is_flag and zeros > 0):
+        if zeros >= EVENT_SHARE:
             return cls(none, rest=0.0)
         if empty.mean() >= EVENT_SHARE:
             return cls(none, rest=np.nan)
+        if is_flag:  # nearly always on, like "open"
+            return cls(none, rest=1.0)
         return cls(none, zero_is_empty=zeros == 0 and not counts)
 
     def _spread(self, given: Floats, rows: Rows, shared: bool) -> Floats:
@@ -138,7 +149,7 @@ class Covariate:
         if self.shared:
             by_date = np.fmax.reduce(values)
             values = by_date[None] if ((values == by_date) | np.isnan(values)).all() else values
-        return replace(self, values=self._filled(values))
+        return replace(self, values=self._filled(values), shared=self.shared and len(values) == 1)
 
     def at(self, series: Ints, period: Ints) -> Floats:
         """Look cells up."""
@@ -155,3 +166,25 @@ class Covariate:
     def take(self, series: Any) -> Self:
         """Select series."""
         return self if len(self.values) == 1 else replace(self, values=self.values[series])
+
+
+def _is_attribute(given: Floats, rows: Rows) -> bool:
+    """Whether a column differs between series, but never within one, like a brand."""
+    own = np.full(len(rows.keys), np.nan, dtype=given.dtype)
+    own[rows.series] = given
+    return len(np.unique(own)) > 1 and np.array_equal(own[rows.series], given, equal_nan=True)
+
+
+def _copy_from_siblings(values: Floats, rows: Rows) -> None:
+    """Fill absent rows in place, if a tag's series share their values, like an item's promotions."""
+    if not (absent := np.maximum.accumulate(rows.present, axis=1) & ~rows.present).any():
+        return
+    given = values.reshape(-1)[rows.cells]
+    for groups in sorted(rows.keys.groupings()[1:], key=np.max):
+        shared = np.full((groups.max() + 1, values.shape[1]), np.nan, dtype=values.dtype)
+        cells = groups[rows.series], rows.period
+        shared[cells] = given
+        repeated = len(given) > 1.2 * np.count_nonzero(~np.isnan(shared))
+        if repeated and np.array_equal(shared[cells], given, equal_nan=True):
+            np.copyto(values, shared[groups], where=absent)
+            return

@@ -117,6 +117,15 @@ class Keys:
         columns = {name: column.take(series) for name, column in self.columns.items()}
         return type(self)(self.labels[series], columns, self.id_cols)
 
+    def in_order(self) -> Self:
+        """Put series that were added later in the places that `read` would give them."""
+        columns = {}
+        for name, column in self.columns.items():
+            values, rank = np.unique(column.values, return_inverse=True)
+            columns[name] = Coded(rank[column.codes], values)
+        _, order = group([columns[name].codes for name in self.id_cols], len(self))
+        return type(self)(self.labels, columns, self.id_cols).take(order)
+
     def only(self, tags: Sequence[str] = ()) -> Self:
         """Drop the other tags."""
         columns = {name: self.columns[name] for name in (*self.id_cols, *tags)}

@@ -11,7 +11,7 @@ from skforecast_hier._panel._columns import Table, is_number, require_columns, t
 from skforecast_hier._panel._covariates import Covariate
 from skforecast_hier._panel._grids import first
 from skforecast_hier._panel._keys import Keys
-from skforecast_hier._panel._reserved import CUTOFF, PERIOD, SKIPPED, STEP
+from skforecast_hier._panel._reserved import NOT_COVARIATES, SKIPPED
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._sales import has_sale, since_first_sale
 from skforecast_hier._typing import Floats, Ints, Mask
@@ -51,6 +51,12 @@ class Panel:
         sales[~since_first_sale(sales)] = np.nan
         sold = has_sale(target)
         grids = {name: Covariate.read(table[name], rows, sold) for name in covariates}
+        for name, grid in grids.items():
+            if table.schema[name].is_temporal() and grid.rest is not None:
+                raise ValueError(
+                    f"The covariate {name!r} holds dates, whose future values no model has seen. "
+                    "Turn it into a flag or a number of days, or leave it out with covariates=."
+                )
         return cls(rows.keys, rows.calendar, sales, grids)
 
     @property
@@ -95,7 +101,7 @@ class Panel:
 
 def other_columns(table: Table, *used: str) -> list[str]:
     """The columns that are neither `used` nor reserved."""
-    return [name for name in table.columns if name not in (*used, CUTOFF, PERIOD, SKIPPED, STEP)]
+    return [name for name in table.columns if name not in (*used, *NOT_COVARIATES)]
 
 
 def sales_grid(table: Table | None, rows: Rows, target: Floats, gaps: str) -> Floats:

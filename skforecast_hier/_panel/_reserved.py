@@ -15,6 +15,7 @@ STEP = "_step"
 SKIPPED = "_skipped"
 #: A forecast's origin: the last period that it may know.
 CUTOFF = "cutoff"
+NOT_COVARIATES = (CUTOFF, PERIOD, SKIPPED, STEP)
 
 
 def is_reserved(names: Iterable[object], *reserved: str) -> Mask:

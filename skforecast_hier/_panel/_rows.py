@@ -166,6 +166,16 @@ class Rows:
             "Drop the row, or fit with other dates or a longer horizon.",
         )
 
+    def check_some_known(self, n_known: int) -> None:
+        """Refuse a whole assortment of new ids, which is most likely the old one misspelled."""
+        if len(self.keys) - n_known >= max(0.8 * n_known, 5) and self.series.min() >= n_known:
+            raise ValueError(
+                f"No value of {list(self.keys.id_cols)} is a known series: "
+                f"{self.keys.labels[-1]!r} "
+                f"is new, and the known ones look like {self.keys.labels[0]!r}. Spell them as in "
+                "fit or, if they are all launches, pass rows of the known series with them."
+            )
+
     def check_unique(self, time_col: str) -> None:
         """Refuse the same series and period twice."""
         if np.count_nonzero(self.present) < len(self):

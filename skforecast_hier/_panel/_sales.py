@@ -13,6 +13,7 @@ SIGNED_SHARE = 0.1
 OUTAGE_PERIODS, OUTAGE_CHANCE = 3, 1e-6
 #: A period without any sale is closed if at least this many series usually sell in it.
 CLOSED_SELLERS = 3
+BUSY_SELLERS = 4
 #: A longer closure is an outage or an off-season.
 CLOSED_DAYS = 5
 
@@ -51,11 +52,12 @@ def closed_periods(sales: Floats, calendar: Calendar) -> Mask:
     return closed & (np.bincount(run, closed)[run] * calendar.days <= CLOSED_DAYS)
 
 
-def outages(sales: Floats, keys: Keys, calendar: Calendar) -> Mask:
+def outages(sales: Floats, keys: Keys, calendar: Calendar, brief: bool = False) -> Mask:
     """Find closures and stock-outs: unlikely runs of zeros, after which sales resumed.
 
     A run that recurs a season earlier or later is an off-season, and is left alone. The groups of
     each tag are judged too, as a slow seller's own zeros would not show that its store was shut.
+    With `brief`, a single period counts if a busy group sold nothing in it, as after a failed load.
     """
     found = np.zeros(sales.shape, dtype=bool)
     for block in blocks(*sales.shape):
@@ -64,15 +66,17 @@ def outages(sales: Floats, keys: Keys, calendar: Calendar) -> Mask:
     for groups in keys.groupings():
         members = indicator(groups)
         sellers = np.where(members @ observed > 0, members @ sold, np.nan)
-        if (shut := _outages(sellers, calendar.seasons)).any():
+        if (shut := _outages(sellers, calendar.seasons, brief)).any():
             found |= shut[groups] & (sales == 0)
     return found
 
 
-def _outages(sales: Floats, seasons: tuple[int, ...]) -> Mask:
+def _outages(sales: Floats, seasons: tuple[int, ...], brief: bool = False) -> Mask:
     sold, zero = has_sale(sales), sales == 0
     series, period = np.nonzero(sold)
-    between = np.flatnonzero((np.diff(period) > OUTAGE_PERIODS) & (np.diff(series) == 0))
+    between = np.flatnonzero(
+        (np.diff(period) > (1 if brief else OUTAGE_PERIODS)) & (np.diff(series) == 0)
+    )
     series, start, stop = series[between], period[between] + 1, period[between + 1]
     n_sold, n_zero = running_sum(sold, np.int32), running_sum(zero, np.int32)
 
@@ -84,6 +88,9 @@ def _outages(sales: Floats, seasons: tuple[int, ...]) -> Mask:
     other_zeros = n_zero[series, -1] - length
     zero_rate = (other_zeros + 1) / (other_zeros + n_sold[series, -1] + 2)
     unlikely = (length >= OUTAGE_PERIODS) & (length * np.log(zero_rate) < np.log(OUTAGE_CHANCE))
+    if brief:
+        busy = np.nansum(sales, axis=1) >= BUSY_SELLERS * n_sold[:, -1]
+        unlikely |= busy[series] & (zero_rate < 0.05) & (length > 0)
     for season in seasons:
         within_season = stop - start < season
         seen = np.zeros(len(series))

@@ -1,7 +1,9 @@
 """What the commands print."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 
 import polars as pl
 from rich import box
@@ -16,6 +18,8 @@ MODELS = ["forecast", "seasonal_naive"]
 
 def say(*content: object) -> None:
     """Print, without reading the user's names as markup."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 200
     console.print(*content)

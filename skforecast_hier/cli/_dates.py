@@ -31,6 +31,8 @@ _CLEAR += [
     )
 ]
 _ORDERED = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
+#: Whole numbers in this range are a spreadsheet's dates, from 1990 to 2049.
+_SERIALS, _SERIAL_OF_1970 = (32_874, 54_788), 25_569
 _CLOCKS = ["", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
 
 
@@ -70,6 +72,8 @@ def to_times(column: pl.Series, order: str | None, like: pl.Series | None = None
             raise CellError(
                 cells.filter(counts.is_null())[0], "is not a whole number like the other periods"
             )
+        if counts.is_between(*_SERIALS).all():
+            counts = (counts - _SERIAL_OF_1970).cast(pl.Date)
         return column.replace_strict(cells, counts, default=None)
     if cells.str.contains(r"^\d{6}$").all():
         column, cells = (text.str.replace(r"^(\d{4})", "${1}-") for text in (column, cells))

@@ -52,7 +52,7 @@ def read_table(
     blank = [
         pl.col(name).is_null()
         if dtype != pl.String
-        else pl.col(name).fill_null("").is_in(["", " "])
+        else pl.col(name).str.strip_chars().fill_null("") == ""
         for name, dtype in frame.schema.items()
     ]
     frame = frame.with_row_index(_LINE, source.first_line).filter(~pl.all_horizontal(blank))
@@ -89,9 +89,8 @@ def other_headers(path: Path, options: Options) -> list[str]:
 
 def as_polars(frame: Frame) -> pl.DataFrame:
     """Convert a result that comes as pandas, as those from a Dask frame do."""
-    if isinstance(frame, pl.DataFrame):
-        return frame
-    return pl.DataFrame([_as_days(column) for column in pl.from_pandas(frame)])
+    frame = frame if isinstance(frame, pl.DataFrame) else pl.from_pandas(frame)
+    return pl.DataFrame([_as_days(column) for column in frame])
 
 
 def _as_days(column: pl.Series) -> pl.Series:
@@ -116,7 +115,8 @@ def _trimmed(column: pl.Series) -> pl.Series:
     """Drop outer spaces, and the apostrophe that keeps a name such as =1+1 text in a CSV."""
     cells = column.drop_nulls().unique()
     clean = (
-        cells.str.strip_chars()
+        cells.str.replace_all("[\u00a0\u202f]", " ")
+        .str.strip_chars()
         .str.replace(r"^'([=+\-@])", "${1}")
         .str.normalize("NFC")
         .replace("", None)

@@ -10,6 +10,7 @@ from skforecast_hier._panel._columns import Table, as_list, is_number, listing, 
 from skforecast_hier._panel._covariates import Covariate
 from skforecast_hier._panel._grids import latest, ratio, zero_filled
 from skforecast_hier._panel._panel import Panel, other_columns
+from skforecast_hier._panel._reserved import STEP
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._params import PANEL_COLUMNS, Constraints
 from skforecast_hier.features._base import PanelFeatures, resolve
@@ -102,6 +103,14 @@ class CovariateFeatures(KnownInAdvance):
         self.id_col = id_col
         self.time_col = time_col
         self.freq = freq
+
+    def _read_history(self, table: Table, rows: Rows, y: Any) -> Panel:
+        if self.columns is None and STEP in table.columns:
+            raise ValueError(
+                "After LagFeatures, CovariateFeatures would take the lags for covariates known in "
+                "advance, and leak later sales. Put it first, or list the covariates in columns=."
+            )
+        return super()._read_history(table, rows, y)
 
     def _wanted(self, names: Sequence[str]) -> list[str]:
         return (

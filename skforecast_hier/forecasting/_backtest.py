@@ -43,7 +43,8 @@ def backtest(
     """Forecast every node from several past origins, for :func:`evaluate`.
 
     Each forecast knows the sales up to its origin, and the covariates of the periods after it.
-    Series that first appear after an origin are left out of it.
+    Series that first appear after an origin are left out of it. Where a series' ``y`` is empty, it
+    is left out of the aggregates' actuals and forecasts alike.
 
     Parameters
     ----------

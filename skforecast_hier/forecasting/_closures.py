@@ -9,12 +9,11 @@ from skforecast_hier._panel import _dates
 from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._grids import zero_filled
 from skforecast_hier._panel._panel import Panel
-from skforecast_hier._panel._sales import closed_periods, has_sale, outages
+from skforecast_hier._panel._sales import OUTAGE_CHANCE, closed_periods, has_sale, outages
 from skforecast_hier._typing import Floats, Ints, Mask
 
 #: One closure on these days, as 100 * month + day or as days from Easter, shows a habit.
 _FIXED_FEASTS, _MOVING_FEASTS = (101, 501, 1225, 1226), (-2, 0, 1, 39, 50, 60)
-_GATE_SALES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,9 @@ class Closures:
     def find(cls, panel: Panel) -> Self:
         """Look for closed periods, gates and outages."""
         found = cls(closed_periods(panel.sales, panel.calendar), _gates(panel), np.empty(0))
-        return replace(found, outage=outages(found._when_open(panel), panel.keys, panel.calendar))
+        return replace(
+            found, outage=outages(found._when_open(panel), panel.keys, panel.calendar, brief=True)
+        )
 
     def cleaned(self, panel: Panel, signed: bool) -> Panel:
         """Give the sales to learn from: unobserved when shut, and without returns."""
@@ -65,15 +66,18 @@ class Closures:
 
 def _gates(panel: Panel) -> list[tuple[str, bool]]:
     sold, observed = has_sale(panel.sales), ~np.isnan(panel.sales)
-    rate = sold.sum(axis=1) / observed.sum(axis=1).clip(1)
-    gates = []
+    n_sold, n_observed, gates = sold.sum(axis=1), observed.sum(axis=1), []
     for name, covariate in panel.covariates.items():
         if covariate.categories is None:
             is_on = (covariate.values != 0) & ~np.isnan(covariate.values)
-            for state in (True, False):
-                cells = observed & (is_on == state)
-                expected = rate @ cells.sum(axis=1)
-                if expected >= _GATE_SALES and (sold & cells).sum() <= 0.01 * expected:
+            on = (observed & is_on).sum(axis=1), (sold & is_on).sum(axis=1)
+            for state, (cells, sales) in {
+                True: on,
+                False: (n_observed - on[0], n_sold - on[1]),
+            }.items():
+                rate = (n_sold - sales) / (n_observed - cells + 1)
+                unlikely = cells @ np.log1p(-rate) < np.log(OUTAGE_CHANCE)
+                if unlikely and sales.sum() <= 0.01 * (rate @ cells):
                     gates.append((name, state))
     return gates
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +16,7 @@ from skforecast_hier._panel._columns import as_list, as_table, listing, require_
 from skforecast_hier._panel._panel import Panel
 from skforecast_hier._panel._reserved import quantile_name
 from skforecast_hier._panel._rows import physical_memory
+from skforecast_hier._panel._tables import read_weights
 from skforecast_hier._params import (
     COUNT,
     PANEL_COLUMNS,
@@ -230,13 +232,19 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         check_is_fitted(self)
         table = as_table(X)
         require_columns(table, self._state.schema.covariates, "It was a covariate in fit.")
-        self._state = self._state.updated(table, y, self.postprocessor)
+        self._state = self._state.updated(table, y)
         return self
 
     def predict(self, X: Frame) -> Floats:
         """Give the reconciled forecast of each row of `X`, in its order."""
         plan = self._plan(as_table(X).to_native())
         return plan.series[plan.rows.period, plan.rows.series]
+
+    def score(self, X: Frame, y: Any, sample_weight: Any = None) -> float:
+        """Give the R² of the observed rows. For every level, see :func:`hierarchical_scorer`."""
+        actual = np.asarray(y, dtype=np.float64)
+        weights = read_weights(sample_weight, len(actual)) * ~np.isnan(actual)
+        return float(r2_score(np.nan_to_num(actual), self.predict(X), sample_weight=weights))
 
     def forecast(
         self,
@@ -396,9 +404,7 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
 
     def _plan(self, X: Frame, elsewhere: Frame = None) -> Plan:
         check_is_fitted(self)
-        return Plan.make(
-            self._state, X.compute() if is_distributed(X) else X, self.horizon, elsewhere
-        )
+        return Plan.make(self._state, X.compute() if is_distributed(X) else X, elsewhere)
 
     def _columns(
         self, plan: Plan, quantiles: Sequence[float] | None, whole_units: bool = False

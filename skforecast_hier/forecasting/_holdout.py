@@ -53,6 +53,11 @@ class Holdout:
         origin, step = np.nonzero(self.inside)
         return self.origins[origin] + step + 1
 
+    @property
+    def row_origins(self) -> Ints:
+        """The origin of each row."""
+        return self.origins[np.nonzero(self.inside)[0]]
+
     def rows(self, forecast: Floats) -> Floats:
         """Flatten (n_origins, horizon, n_series) to a row for each step that can be checked."""
         return forecast[self.inside]

@@ -104,7 +104,7 @@ class Spread:
 
     def of(self, hierarchy: Hierarchy, noise: Floats, forecast: Floats) -> Floats:
         """The standard deviation of each step and node."""
-        raw, kind = self._raw(hierarchy, noise, forecast, np.arange(self.horizon))
+        raw, kind = self._raw(hierarchy, noise, forecast, np.arange(len(forecast)))
         return raw * self.factors.flat[kind]
 
     def quantiles(

@@ -16,7 +16,8 @@ from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier.features._examples import Examples, Features, in_blocks, joined, safe_name
 from skforecast_hier.features._lag_columns import sales_level
 from skforecast_hier.features._trailing import SalesAsOf
-from skforecast_hier.forecasting._recipe import Recipe, loss_power, parts_of, reads_period
+from skforecast_hier.forecasting._estimators import loss_power, parts_of, reads_period
+from skforecast_hier.forecasting._recipe import Recipe
 from skforecast_hier.forecasting._seasons import has_other_year
 from skforecast_hier.forecasting._smoothing import adjusted_levels
 from skforecast_hier.forecasting._training import training_examples

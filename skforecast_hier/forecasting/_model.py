@@ -10,9 +10,10 @@ from skforecast_hier._panel._panel import Panel
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._examples import Examples
+from skforecast_hier.forecasting._estimators import reads_period
 from skforecast_hier.forecasting._holdout import Holdout
 from skforecast_hier.forecasting._learner import Learner
-from skforecast_hier.forecasting._recipe import MEMBERS, Recipe, reads_period
+from skforecast_hier.forecasting._recipe import MEMBERS, Recipe
 from skforecast_hier.forecasting._seasons import seasonal_index
 from skforecast_hier.forecasting._smoothing import Smoothed, smooth
 from skforecast_hier.forecasting._training import row_budget
@@ -43,6 +44,11 @@ class BaseModel:
         names = ["level"] if recipe.estimator is not None else []
         if names and recipe.scale and model.season is not None and (model.season != 1).any():
             names.append("season")
+        if recipe.blend and "season" not in names:  # without a season, that model is the plain one
+            shared = recipe.blend.get("level", 0) + recipe.blend.get("season", 0)
+            model = replace(
+                model, recipe=(recipe := replace(recipe, blend=recipe.blend | {"level": shared}))
+            )
         names = [name for name in names if recipe.blend is None or recipe.blend.get(name)]
         n_rows = recipe.max_train_rows or row_budget(panel)
 

@@ -16,7 +16,7 @@ from skforecast_hier._panel._grids import first, observed_mean, zero_filled
 from skforecast_hier._panel._keys import Keys
 from skforecast_hier._panel._panel import Panel, sales_grid
 from skforecast_hier._panel._rows import Rows
-from skforecast_hier._panel._sales import since_first_sale, volumes
+from skforecast_hier._panel._sales import has_sale, since_first_sale, volumes
 from skforecast_hier._panel._times import Times
 from skforecast_hier._typing import Array, Floats, Frame
 from skforecast_hier.features._trailing import spans
@@ -74,15 +74,17 @@ def decoded_part(table: Table, rows: Rows, target: Floats, schema: Schema) -> Pa
 
 
 def survey(part: Part) -> tuple[Array, Floats, Array]:
-    """The series' labels, their negative and positive volume, and the closed periods."""
-    return part.panel.keys.labels, volumes(part.panel.sales), part.closures.closed
+    """The series' labels, their negative and positive volume, and the closed and idle periods."""
+    closed = part.closures.closed
+    idle = closed | ~has_sale(part.panel.sales).any(axis=0)
+    return part.panel.keys.labels, volumes(part.panel.sales), np.array([closed, idle])
 
 
 def fit_part(part: Part, recipe: Recipe, holdout: Holdout, schema: Schema | None) -> Part:
     """Fit the members, and weigh them on the holdout at every level of `schema`."""
     panel = part.cleaned(recipe.signed)
     model, members = BaseModel.fit(panel, recipe, holdout)
-    unseen = panel.launch > (holdout.periods - holdout.steps - 1)[:, None]
+    unseen = panel.launch > holdout.row_origins[:, None]
     actual = np.where(
         unseen | part.closures.outage[:, holdout.periods].T,
         np.nan,
@@ -110,7 +112,7 @@ def update_part(part: Part, frame: Frame, y: Any, schema: Schema, n_periods: int
     rows = replace(rows, n_periods=n_periods)
     table = None if frame is None else as_table(frame)
     sales = sales_grid(table, rows, rows.target([] if frame is None else y), schema.gaps)
-    kept = ~rows.present[: old.n_series, : old.n_periods] & since_first_sale(old.sales)
+    kept = ~rows.present[: old.n_series, : old.n_periods]
     np.copyto(sales[: old.n_series, : old.n_periods], old.sales, where=kept)
     sales[~since_first_sale(sales)] = np.nan
     covariates = {

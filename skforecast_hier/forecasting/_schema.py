@@ -1,11 +1,13 @@
-"""The roles of a sales table's columns."""
+"""The roles of a sales table's columns, and what is asked of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from sklearn.base import clone
+
 from skforecast_hier._panel._columns import as_list, listing
-from skforecast_hier._panel._reserved import CUTOFF, PERIOD, SKIPPED, STEP
+from skforecast_hier._panel._reserved import NOT_COVARIATES
 from skforecast_hier.hierarchy._levels import Levels, tag_columns
 
 AGGREGATIONS = ("weighted_mean", "mean", "sum")
@@ -23,13 +25,15 @@ class Schema:
     covariates: list[str]
     aggregation: dict[str, str]
     gaps: str
+    horizon: int
+    postprocessor: Any
 
     @classmethod
     def of(cls, forecaster: Any, columns: Sequence[str]) -> Self:
         """Resolve a forecaster's parameters against a table's columns."""
         id_cols, partition_by = as_list(forecaster.id_col), as_list(forecaster.partition_by)
         tags = sorted({*tag_columns(forecaster.levels), *partition_by} - set(id_cols))
-        taken = {*id_cols, *tags, forecaster.time_col, "unique_id", CUTOFF, PERIOD, SKIPPED, STEP}
+        taken = {*id_cols, *tags, forecaster.time_col, "unique_id", *NOT_COVARIATES}
         covariates = [name for name in columns if name not in taken]
         if forecaster.covariates is not None:
             covariates = as_list(forecaster.covariates)
@@ -53,6 +57,8 @@ class Schema:
             covariates,
             aggregation,
             forecaster.gaps,
+            forecaster.horizon,
+            clone(forecaster.postprocessor, safe=False),
         )
 
     @property

@@ -10,6 +10,8 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import nnls
 from scipy.signal import lfilter
 
+from skforecast_hier._panel import _dates
+from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._grids import (
     blocks,
     first,
@@ -28,8 +30,9 @@ _YEARS, _YEARLY_DECAY = 11, 0.8
 _NOISE_CLASSES = 4
 _DRIFT_WEEKS = 5
 _SAMPLED_CELLS = 400_000
-#: How far a series may scale the pooled index, and move towards its own, before it shows cause.
-_PRIOR_SPREAD = np.array([0.115, 0.058])
+#: How far a series may scale the pooled index, move towards its own, and follow each of the
+#: `moving_days`, before it shows cause.
+_PRIOR_SPREAD = np.array([0.115, 0.058, 0.3, 0.3, 0.3])
 
 
 def seasonal_index(panel: Panel, n_ahead: int) -> Floats:
@@ -102,6 +105,19 @@ def profile_drift(sales: Floats, cycle: int, n_ahead: int) -> Floats:
     return 1 + np.append(drift[-n_periods - cycle : -cycle], np.resize(drift[-cycle:], n_ahead))
 
 
+def moving_days(calendar: Calendar, n_periods: int) -> Floats:
+    """The share of each period that is the week up to Easter, the week after, and a weekend."""
+    if not calendar.dated or calendar.season_length:
+        return np.empty((0, n_periods))
+    start, stop = calendar.spans(np.arange(n_periods), dated_by_end=False)
+    days = np.arange(start[0], stop[-1])
+    easter = _dates.days_from_easter(days)
+    kinds = [(easter >= -6) & (easter <= 0), (easter > 0) & (easter <= 7)]
+    kinds += [_dates.day_of_week(days) >= 4] * (calendar.unit == "month")
+    counts, edges = running_sum(np.array(kinds)), (np.array([start, stop]) - start[0]).astype(int)
+    return (counts[:, edges[1]] - counts[:, edges[0]]) / (edges[1] - edges[0])
+
+
 class _YearlyIndex:
     def __init__(self, sales: Floats, panel: Panel, n_ahead: int, cycle: int) -> None:
         self.sales, self.cycle, self.year = sales, cycle, panel.calendar.seasons[-1]
@@ -119,6 +135,11 @@ class _YearlyIndex:
             totals = self._other_years(members @ sold), self._other_years(members @ self.trend)
             widths = [1, self.wide] if number == 0 else sorted({1, cycle})
             self.pooled += [(groups, _excess(*totals, width)) for width in widths]
+        feasts, years = (
+            moving_days(panel.calendar, self.length),
+            self._other_years(np.ones((1, self.n_periods))),
+        )
+        self.feasts = feasts - ratio(self._other_years(feasts[:, : self.n_periods]), years, feasts)
         self._weigh_sources(np.arange(len(sales))[:: 1 + sales.size // _SAMPLED_CELLS])
 
     def _other_years(self, values: Floats) -> Floats:
@@ -169,11 +190,13 @@ class _YearlyIndex:
         """The pooled index, which each series then adjusts by a small ridge regression."""
         sources, target, weight, noise = self._evidence(block)
         pooled = np.einsum("sk,kst->st", self.shares[np.searchsorted(self.limits, noise)], sources)
-        moves = np.stack([pooled, sources[0] - pooled], axis=1)
+        moves = np.stack(
+            [pooled, sources[0] - pooled, *(self.feasts[:, None] * (1 + pooled))], axis=1
+        )
         errors, past = target - pooled[:, : self.n_periods], moves[..., : self.n_periods]
         weight = ratio(weight, weight.max(axis=1, keepdims=True), 0)
         weighted, unexplained = past * weight[:, None], errors
-        gram, prior = weighted @ past.mT, np.diag(self.cycle / _PRIOR_SPREAD**2)
+        gram, prior = weighted @ past.mT, np.diag(self.cycle / _PRIOR_SPREAD[: moves.shape[1]] ** 2)
         for _ in range(3):  # the better the fit, the less noise there is to shrink for
             variance = ratio((weight * unexplained**2).sum(axis=1), weight.sum(axis=1), 1) + 1e-9
             steps = np.linalg.solve(

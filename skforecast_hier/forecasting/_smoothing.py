@@ -31,18 +31,23 @@ def discounted(values: Floats, half_life: float) -> Floats:
     return np.asarray(lfilter([1], [1, -(0.5 ** (1 / half_life))], values, axis=1))
 
 
-def steadied(sold: Floats, exposure: Floats, memories: Floats) -> Floats:
+def steadied(sold: Floats, exposure: Floats, memories: Floats, usual: Floats) -> Floats:
     """Divide discounted sales by discounted exposure, for each half-life along the first axis.
 
     After an off-season or a closure, a short memory holds next to no evidence. What it lacks of
-    half a normal exposure is made up at the level of the next longer memory.
+    half its `usual` exposure is made up at the level of the next longer memory.
     """
     levels = np.empty_like(sold)
     levels[-1] = ratio(sold[-1], exposure[-1], 0)
     for k in reversed(range(len(memories) - 1)):
-        enough = np.maximum(exposure[k], 0.5 / (1 - 0.5 ** (1 / memories[k])))
+        enough = np.maximum(exposure[k], 0.5 * usual / (1 - 0.5 ** (1 / memories[k])))
         levels[k] = (sold[k] + (enough - exposure[k]) * levels[k + 1]) / enough
     return levels
+
+
+def _usual_exposure(season: Floats) -> Floats:
+    """The index of a typical unit sold: about 1, but far more for an item with a short season."""
+    return (season.astype(np.float64) ** 2).sum(axis=1) / season.sum(axis=1, dtype=np.float64)
 
 
 def adjusted_levels(panel: Panel, sales: SalesAsOf, series: Ints) -> Floats:
@@ -60,7 +65,7 @@ def adjusted_levels(panel: Panel, sales: SalesAsOf, series: Ints) -> Floats:
         if sales.outage is not None:
             lost = discounted(exposure * sales.outage, half_life)[series, resumed]
             sums[1, k] -= lost * 0.5 ** ((origin - resumed) / half_life)
-    return steadied(sums[0], sums[1], memories)
+    return steadied(sums[0], sums[1], memories, _usual_exposure(season)[series])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +114,7 @@ def _smooth(
         np.where(usable, season[:, :n_periods], 0).astype(float),
     )
     sums = np.array([[discounted(values, h) for h in memories] for values in (sold, exposure)])
-    levels = steadied(sums[0], sums[1], memories)
+    levels = steadied(sums[0], sums[1], memories, _usual_exposure(season)[:, None])
     total_sold, total_exposure = running_sum(sold), running_sum(exposure)
     begun = total_exposure[:, 1:] > 0
 

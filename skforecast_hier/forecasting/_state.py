@@ -1,20 +1,18 @@
 """A fitted forecaster: its partitions, and what is learned across them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from skforecast_hier._panel._columns import Table, positions
 from skforecast_hier._panel._rows import Rows
-from skforecast_hier._panel._sales import is_signed
-from skforecast_hier._typing import Array, Floats, Ints, Mask
+from skforecast_hier._typing import Array, Floats, Ints
 from skforecast_hier.forecasting._aggregates import aggregate_panel
+from skforecast_hier.forecasting._assortment import Assortment
 from skforecast_hier.forecasting._blending import blend_weights, error_products
-from skforecast_hier.forecasting._closures import Closures, recurring_closures
+from skforecast_hier.forecasting._closures import Closures
 from skforecast_hier.forecasting._holdout import Holdout
 from skforecast_hier.forecasting._intervals import Spread, node_noise
 from skforecast_hier.forecasting._part import (
@@ -23,7 +21,6 @@ from skforecast_hier.forecasting._part import (
     moved,
     report,
     summarise,
-    survey,
     update_part,
 )
 from skforecast_hier.forecasting._partitions import WHOLE, Task, rows_of, split
@@ -32,70 +29,6 @@ from skforecast_hier.forecasting._reading import History
 from skforecast_hier.forecasting._recipe import Recipe
 from skforecast_hier.forecasting._schema import Schema
 from skforecast_hier.hierarchy import Hierarchy
-
-
-@dataclass(frozen=True, eq=False)
-class Assortment:
-    """The hierarchy of a history, and where each partition's series lie in it."""
-
-    history: History
-    hierarchy: Hierarchy
-    index: dict[str, Ints]
-    closed: Mask
-    signed: bool
-
-    @classmethod
-    def of(cls, history: History, schema: Schema) -> Self:
-        """Ask each partition for its series, its volumes and its closed periods."""
-        keys, volumes, closed = zip(*dict(history.partitions.collect(survey)).values(), strict=True)
-        sizes = np.cumsum([len(labels) for labels in keys])[:-1]
-        found = np.split(positions(np.concatenate(keys), history.keys.labels), sizes)
-        hierarchy = Hierarchy._from_keys(history.keys, schema.levels, history.calendar.backend)
-        index = dict(zip(history.partitions.parts, found, strict=True))
-        return cls(history, hierarchy, index, np.all(closed, axis=0), is_signed(np.array(volumes)))
-
-    @cached_property
-    def _by_series(self) -> sparse.csc_array:
-        return self.hierarchy.aggregation_matrix.tocsc()
-
-    def above(self, key: str) -> tuple[Ints, sparse.csr_array]:
-        """The aggregates that a partition's series are under, and the matrix that sums to them."""
-        matrix = self._by_series[:, self.index[key]].tocsr()
-        nodes = np.flatnonzero(np.diff(matrix.indptr))
-        return nodes, matrix[nodes]
-
-    def side_by_side(self, results: Iterable[tuple[str, dict[str, Array]]]) -> dict[str, Array]:
-        """Join the partitions' arrays, whose last axis is their series."""
-        joined: dict[str, Array] = {}
-        for key, arrays in results:
-            for name, values in arrays.items():
-                if name not in joined:
-                    joined[name] = np.zeros(
-                        (*values.shape[:-1], self.hierarchy.n_series), values.dtype
-                    )
-                joined[name][..., self.index[key]] = values
-        return joined
-
-    def added_up(self, results: Iterable[tuple[str, dict[str, Floats]]]) -> dict[str, Floats]:
-        """Add the partitions' sums, whose last axes are their aggregates and the periods."""
-        sums: dict[str, Floats] = {}
-        for key, arrays in results:
-            nodes, _ = self.above(key)
-            for name, values in arrays.items():
-                if name not in sums:
-                    sums[name] = np.zeros(
-                        (*values.shape[:-2], self.hierarchy.n_aggregates, values.shape[-1])
-                    )
-                sums[name][..., nodes, :] += values
-        return sums
-
-    def closed_next(self, n_ahead: int) -> int:
-        """How many of the periods just after the last row are foreseen to be closed."""
-        return int(
-            np.append(
-                recurring_closures(self.history.calendar, self.closed, n_ahead), False
-            ).argmin()
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,9 +92,9 @@ class State:
             top = Task(
                 WHOLE, fit_part, (own, holdout, None), forecaster.n_jobs and abs(forecaster.n_jobs)
             )(_top(assortment, schema, own))
-        return cls._joined(schema, recipe, holdout, assortment, top, forecaster.postprocessor)
+        return cls._joined(schema, recipe, holdout, assortment, top)
 
-    def updated(self, table: Table, y: Any, postprocessor: Any) -> Self:
+    def updated(self, table: Table, y: Any) -> Self:
         """Take new and restated rows, without training again."""
         history, schema = self.history, self.schema
         rows = Rows.locate(table, history.keys, history.calendar, schema.time_col)
@@ -172,6 +105,9 @@ class State:
             "Correct the date, or fit again.",
         )
         rows.check_unique(schema.time_col)
+        rows.check_some_known(len(history.keys))
+        if schema.gaps == "zero":
+            _refuse_skipped_load(rows, history.n_periods, self.recipe.horizon)
         target, n_periods = rows.target(y), max(rows.shape[1], history.n_periods)
         pieces = split(rows.keys, schema.partition_by, rows.series)
         if new := [key for key in pieces if key not in history.partitions.parts]:
@@ -188,7 +124,7 @@ class State:
             ),
         )
         assortment = Assortment.of(
-            History(rows.keys, history.calendar, n_periods, partitions), schema
+            History(rows.keys.in_order(), history.calendar, n_periods, partitions), schema
         )
         top = self.top
         if top is not None:
@@ -199,7 +135,7 @@ class State:
                 for name, values in top.holdout.items()
             }
             top = moved(replace(top, holdout=checked), panel)
-        return self._joined(schema, self.recipe, self.holdout, assortment, top, postprocessor)
+        return self._joined(schema, self.recipe, self.holdout, assortment, top)
 
     @classmethod
     def _joined(
@@ -209,13 +145,12 @@ class State:
         holdout: Holdout,
         assortment: Assortment,
         top: Part | None,
-        postprocessor: Any,
     ) -> Self:
         """Learn from the holdout how to mix the levels, and how wrong the result is."""
         hierarchy = assortment.hierarchy
         facts = assortment.side_by_side(assortment.history.partitions.collect(report))
         forecast, actual = facts.pop("forecast"), facts.pop("actual")
-        forecast[facts["launch"] > (holdout.periods - holdout.steps - 1)[:, None]] = np.nan
+        forecast[facts["launch"] > holdout.row_origins[:, None]] = np.nan
         base = hierarchy.sum_up(forecast)
         # A series that was not observed adds no error to the nodes above it.
         filled = hierarchy.sum_up(np.where(np.isnan(actual), forecast, actual))
@@ -231,8 +166,10 @@ class State:
             products = error_products(errors, volume[above], hierarchy.node_level[above])
             own_share = float(blend_weights(products, np.array([0.5, 0.5]))[1])
             base[:, above] += own_share * (own - base[:, above])
-            facts |= {f"top_{name}": report(top)[name] for name in ("launch", "noise")}
-        blend, coherent = Blend.fit(postprocessor, hierarchy, recipe.signed, base, actual, volume)
+            facts |= {"top_launch": top.panel.launch, "top_noise": top.model.smoothed.noise}
+        blend, coherent = Blend.fit(
+            schema.postprocessor, hierarchy, recipe.signed, base, actual, volume
+        )
         noise = noise_of(facts, hierarchy, assortment.history.n_periods)
         spread = Spread.fit(
             hierarchy,
@@ -266,3 +203,19 @@ def _top(assortment: Assortment, schema: Schema, recipe: Recipe) -> Part:
     )
     panel = aggregate_panel(sums, assortment.hierarchy, history.calendar, used)
     return Part(panel, Closures.find(panel))
+
+
+def _refuse_skipped_load(rows: Rows, origin: int, horizon: int) -> None:
+    """Refuse an update that starts a week or more after the origin, unless sales are that rare."""
+    new = rows.period[rows.period >= origin]
+    skipped = new.min() - origin if len(new) else 0
+    if (
+        skipped
+        and not skipped * rows.calendar.days < 7
+        and (skipped > horizon or len(new) >= 5 * (np.ptp(new) + 1))
+    ):
+        raise ValueError(
+            f"No series has a row from {rows.calendar.show(origin)} to "
+            f"{rows.calendar.show(new.min() - 1)}, which would be read as no sales at all. Add "
+            "those periods' rows, with a y of 0 or an empty one if that is what is meant."
+        )

@@ -14,8 +14,8 @@ from skforecast_hier.features._examples import Examples
 from skforecast_hier.features._lag_columns import sales_level
 from skforecast_hier.features._trailing import SalesAsOf
 from skforecast_hier.forecasting import HierarchicalForecaster
+from skforecast_hier.forecasting._future import read_future
 from skforecast_hier.forecasting._part import Part, with_future
-from skforecast_hier.forecasting._plan import read_future
 from skforecast_hier.forecasting._schema import Schema
 from skforecast_hier.inspection._contributions import Contributions, NoTreesError
 from skforecast_hier.reconciliation._limits import find_labels
@@ -133,7 +133,7 @@ def forecast_drivers(
     ['term', 'effect']
     """
     check_is_fitted(forecaster)
-    n_series, horizon = forecaster.hierarchy_.n_series, forecaster.horizon
+    n_series, horizon = forecaster.hierarchy_.n_series, forecaster._state.schema.horizon
     repeats = int(np.clip(max_series // n_series, 1, horizon))
     series = np.arange(0, n_series, 1 + (n_series - 1) // max_series).repeat(repeats)
     terms = _terms(forecaster, X_future, series, np.arange(len(series)) % horizon)
@@ -156,7 +156,7 @@ def _terms(
 ) -> dict[str, Floats]:
     """Gather the terms of some cells from the partitions that hold them."""
     state = forecaster._state
-    _, frames = read_future(state, X, forecaster.horizon)
+    _, frames = read_future(state, X)
 
     def cells(key: str) -> tuple[Any, ...]:
         position = np.full(state.hierarchy.n_series, -1)

@@ -62,7 +62,7 @@ class ForecastDisplay(Display):
         sales = past.sales[members[members < past.n_series], -n_periods:]
         history = np.where(np.isnan(sales).all(axis=0), np.nan, np.nansum(sales, axis=0))
         columns = forecaster._columns(plan, [(1 - coverage) / 2, (1 + coverage) / 2])
-        forecast, base, *interval = (values[: plan.n_steps, at[0]] for values in columns.values())
+        forecast, base, *interval = (values[:, at[0]] for values in columns.values())
         dates = plan.rows.calendar.dates(np.arange(-len(history), plan.n_steps))
         return cls(node, dates, history, forecast, base, np.array(interval), coverage).plot(ax)
 
@@ -80,7 +80,7 @@ class ForecastDisplay(Display):
         ax.plot(ahead, self.base_forecast, color=ORANGE, linestyle=":", label="base forecast")
         ax.plot(ahead, self.forecast, color=BLUE, marker=".", label="forecast")
         ax.set_title(plain(self.node))
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.1))
         concise_dates(ax, self.dates)
 
 

@@ -53,6 +53,7 @@ class Outcome:
             )
         rows.check_unique(time_col)
         actual = sales_grid(table, rows, rows.target(y), gaps)[: history.n_series]
+        actual[:, : rows.period.min()] = np.nan  # a splitter's gap
         known = np.flatnonzero(rows.series < history.n_series)
         X = X if len(known) == len(rows) else table[known].to_native()
         return cls(history, X, rows.take(known), actual.T, time_col, table.implementation)
@@ -60,11 +61,14 @@ class Outcome:
     def beside(self, hierarchy: Hierarchy, forecasts: Mapping[str, Floats], horizon: int) -> Frame:
         """Make the long frame that :func:`evaluate` reads, from a column per node."""
         n_steps, sales = len(self.actual), self.history.sales
-        # A series that was not observed adds no error to the nodes above it.
-        guess = forecasts["forecast"][:n_steps, hierarchy.n_aggregates :]
-        filled = hierarchy.sum_up(np.where(np.isnan(self.actual), guess, self.actual))
-        actual = np.where(np.isnan(hierarchy.sum_up(self.actual)), np.nan, filled)
-        naive = hierarchy.sum_up(seasonal_naive(self.history, n_steps))
+        actual, unseen = hierarchy.sum_up(self.actual), np.isnan(self.actual)
+        columns_ahead = {name: values[:n_steps] for name, values in forecasts.items()}
+        columns_ahead["seasonal_naive"] = hierarchy.sum_up(seasonal_naive(self.history, n_steps))
+        if unseen.any():  # an aggregate's actual leaves those series out, so its forecasts must too
+            for name, values in columns_ahead.items():
+                series = values[:, hierarchy.n_aggregates :]
+                lost = np.where(unseen, series, 0) @ hierarchy.aggregation_matrix.T
+                columns_ahead[name] = values - np.pad(lost, [(0, 0), (0, hierarchy.n_series)])
         above = hierarchy.sum_up(sales.T)[:, : hierarchy.n_aggregates].T
         scales = [past_scales(history, horizon) for history in (above, sales)]
 
@@ -73,8 +77,7 @@ class Outcome:
         columns[CUTOFF] = self.rows.calendar.write(np.full(len(step), -1), self.backend)
         columns[self.time_col] = self.rows.calendar.write(step, self.backend)
         columns |= {"step": step + 1, "y": actual[step, node]}
-        columns |= {name: values[step, node] for name, values in forecasts.items()}
-        columns["seasonal_naive"] = naive[step, node]
+        columns |= {name: values[step, node] for name, values in columns_ahead.items()}
         columns |= {name: np.append(scales[0][name], scales[1][name])[node] for name in scales[0]}
         return new_frame(columns, self.backend)
 

@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from skforecast_hier._panel._columns import as_table
+from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel._rows import Rows
 from skforecast_hier._params import StrOptions, validate_params
 from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy import Hierarchy
@@ -23,7 +25,8 @@ def hierarchical_scorer(metric: str = "wrmsse", *, levels: Levels | None = None)
     """Make a scorer for ``scoring=`` that averages an error over all levels, negated.
 
     It scores a :class:`HierarchicalForecaster`, or a Pipeline with a :class:`LagFeatures` step,
-    on the periods after those that it was fitted on. The scales come from that fit.
+    on the periods after those that it was fitted on. The scales come from that fit. The
+    training rows themselves have no forecast, so a train score is NaN.
 
     Parameters
     ----------
@@ -53,6 +56,8 @@ class _HierarchicalScorer:
         keeper = _history_keeper(estimator)
         history = keeper._history
         is_forecaster = hasattr(keeper, "hierarchy_")
+        if _are_training_rows(history, X, y, keeper.time_col):
+            return np.nan
         outcome = Outcome.read(
             history, X, y, keeper.time_col, keeper.gaps if is_forecaster else "missing"
         )
@@ -75,12 +80,19 @@ class _HierarchicalScorer:
         return -float(np.nanmean(scores[self.metric].to_numpy()))
 
 
+def _are_training_rows(history: Panel, X: Frame, y: Any, time_col: str) -> bool:
+    if not np.isclose(np.nansum(np.asarray(y, dtype=np.float64)), np.nansum(history.sales), 1e-12):
+        return False
+    rows = Rows.locate(as_table(X), history.keys.only(), history.calendar, time_col)
+    return rows.shape[1] == history.n_periods
+
+
 def _history_keeper(estimator: Any) -> Any:
     """Find the fitted part that remembers the sales up to the origin."""
     parts = [estimator]
     while parts:
         part = parts.pop()
-        if hasattr(part, "_history"):
+        if hasattr(type(part), "_history"):
             return part
         if isinstance(part, Pipeline):
             parts += [step for _, step in part.steps]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skforecast_hier._panel._columns import as_list, as_table, is_frame
-from skforecast_hier._panel._grids import zero_filled
+from skforecast_hier._panel._grids import ratio, zero_filled
 from skforecast_hier._panel._reserved import quantile_columns
 from skforecast_hier._typing import Floats, Frame
 from skforecast_hier.hierarchy import Hierarchy
@@ -24,6 +24,7 @@ def reconcile(
     method: str = "wls_struct",
     residuals: Frame = None,
     value_col: str | Sequence[str] = "forecast",
+    quantile_cols: Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
     time_col: str = "ds",
     nonnegative: bool | str = False,
@@ -46,6 +47,9 @@ def reconcile(
         `value_col`. A fold uses only those dated before its first forecast.
     value_col : str or list of str, default="forecast"
         The columns to reconcile, each on its own.
+    quantile_cols : list of str, optional
+        Columns that take the same factor as the first of `value_col`. By default, those that are
+        named like ``q10``.
     by : str or list of str, optional
         Columns that tell folds apart: by default ``"cutoff"``, if it is there. Each fold is
         reconciled on the series that it has.
@@ -84,8 +88,13 @@ def reconcile(
         for fold in layout.folds:
             errors = past and past.before(fold, name, "residual")
             result[fold] = reconciler.fit(base[fold], residuals=errors).transform(base[fold])
+        quantiles = (
+            {}
+            if columns
+            else _moved_quantiles(layout, quantile_cols, base, result, ratio(result, base))
+        )
         result = round_coherent(result, hierarchy) if whole_units else result
-        columns |= {name: result, f"base_{name}": base}
+        columns |= {name: result, f"base_{name}": base} | quantiles
     return _write(layout, columns)
 
 
@@ -108,16 +117,13 @@ def align(
     Parameters
     ----------
     forecasts : DataFrame
-        As in :func:`reconcile`, as are `hierarchy`, `value_col`, `by`, `time_col` and
-        `whole_units`. Only the series and the nodes of `level` are read.
+        As in :func:`reconcile`, as are `hierarchy`, `value_col`, `quantile_cols`, `by`,
+        `time_col` and `whole_units`. Only the series and the nodes of `level` are read.
     level : str or list of str, optional
         As in :class:`TopDownAligner`, as are `strength` and `clip`.
     history : DataFrame, optional
         The series' past sales, in the column ``y``. If given, groups are split by historical
         shares, and the series need no forecasts.
-    quantile_cols : list of str, optional
-        Columns that take the same factor as the first of `value_col`. By default, those that are
-        named like ``q10``.
 
     Returns
     -------
@@ -141,7 +147,8 @@ def align(
     past = None if history is None else Past.read(history, "history", layout)
     shares = "forecast" if past is None else "historical"
     aligner = TopDownAligner(hierarchy, level=level, strength=strength, clip=clip, shares=shares)
-    names, columns = as_list(value_col), {}
+    names = as_list(value_col)
+    columns: dict[str, Floats] = {}
     for name in names:
         base = base_forecasts(layout, name, series_needed=past is None)
         result, factor = np.empty_like(base), np.empty_like(base)
@@ -150,15 +157,10 @@ def align(
             aligner.fit(base[fold] if actual is None else actual, actual)
             series, factor[fold, hierarchy.n_aggregates :] = aligner._align(base[fold])
             result[fold] = hierarchy.sum_up(series)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            above = np.s_[:, : hierarchy.n_aggregates]
-            factor[above] = np.where(base[above] == 0, np.nan, result[above] / base[above])
+        above = np.s_[:, : hierarchy.n_aggregates]
+        factor[above] = ratio(result[above], base[above])
         if name == names[0]:
-            if quantile_cols is None:
-                quantile_cols = list(quantile_columns(layout.table.columns))
-            for column in as_list(quantile_cols):
-                given = layout.wide(column)
-                columns[column] = np.where(np.isnan(factor), given + result - base, given * factor)
+            columns |= _moved_quantiles(layout, quantile_cols, base, result, factor)
         result = round_coherent(result, hierarchy) if whole_units else result
         factor_col = "factor" if len(names) == 1 else f"factor_{name}"
         columns = {name: result, f"base_{name}": base, factor_col: factor} | columns
@@ -192,7 +194,7 @@ def is_coherent(
     >>> is_coherent([[8, 6, 2]], hierarchy), is_coherent([[10, 6, 2]], hierarchy)
     (True, False)
     """
-    if is_frame(forecasts) and time_col in forecasts.columns:
+    if is_frame(forecasts) and {time_col, "unique_id"} & set(forecasts.columns):
         table = as_table(forecasts, "forecasts")
         values = Layout.read(hierarchy, table, time_col, fold_columns(table, by)).wide(value_col)
     else:
@@ -200,6 +202,17 @@ def is_coherent(
     series = zero_filled(values[:, hierarchy.n_aggregates :])
     allowed = rtol * (np.abs(series) @ abs(hierarchy.summing_matrix).T)
     return not (np.abs(values - hierarchy.sum_up(series)) > allowed).any()
+
+
+def _moved_quantiles(
+    layout: Layout, names: Sequence[str] | None, base: Floats, result: Floats, factor: Floats
+) -> dict[str, Floats]:
+    """Scale each quantile by its forecast's factor, or shift it where there is none."""
+    moved = {}
+    for name in as_list(quantile_columns(layout.table.columns) if names is None else names):
+        given = layout.wide(name)
+        moved[name] = np.where(factor >= 0, given * factor, given + result - base)
+    return moved
 
 
 def _write(layout: Layout, columns: dict[str, Floats]) -> Frame:

@@ -63,9 +63,12 @@ def found_groups(
     if n_groups == 1:
         return [np.arange(X.shape[1])]
     rows = slice(None, None, 1 + len(y) // _ROWS)
-    X, y = X[rows], y[rows]
+    X, y = X[rows].astype(np.float64), y[rows]
+    for column in np.flatnonzero(categorical):  # as its mean target, a category has a linear effect
+        codes = np.nan_to_num(X[:, column] + 1).astype(np.intp)
+        X[:, column] = ((np.bincount(codes, y) + 10 * y.mean()) / (np.bincount(codes) + 10))[codes]
     informative = np.argsort(-mutual_information(X, y), kind="stable")
-    linear = forward_order(standardised(X).T * ~categorical[:, None], y, min(len(informative), 32))
+    linear = forward_order(standardised(X).T, y, min(len(informative), 32))
     rankings = [informative, np.append(linear, informative[~np.isin(informative, linear)])]
     sizes = np.unique(np.geomspace(1, len(informative) - n_groups + 1, 6).round().astype(int))
     ranked, size = informative, sizes[len(sizes) // 2]
@@ -73,7 +76,7 @@ def found_groups(
 
         def error(choice: tuple[Ints, int]) -> float:
             columns = choice[0][: choice[1]]
-            model, part = Linear(categorical[columns]), X[:, columns]
+            model, part = Linear(), X[:, columns]
             held = (folds == fold for fold in np.unique(folds))
             gaps = [model.fit(part[~i], y[~i]).predict(part[i]) - y[i] for i in held]
             return float(np.abs(np.concatenate(gaps)).sum())

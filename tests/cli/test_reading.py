@@ -61,6 +61,8 @@ FORMS = {
     "with a time": text(dates="%m/%d/%Y 0:00").encode(),
     "packed": text(dates="%Y%m%d").encode(),
     "iso weeks": text(dates="%G-W%V").encode(),
+    "serial numbers": text(frame=CLEAN.with_columns(pl.col("ds").cast(pl.Int32) + 25_569)).encode(),
+    "no-break spaces": text().replace(", €", ",\u00a0€").replace("\n007", "\n   \n007").encode(),
     "wide": wide().write_csv().encode(),
     "wide, day first": wide("%d.%m.%Y").write_csv(separator=";").encode(),
 }

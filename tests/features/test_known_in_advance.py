@@ -125,3 +125,8 @@ def test_windows_are_the_papers(to_frame):
     assert_array_equal(windows.transform(to_frame(series))["ot_lag3"], series.ot.shift(2))
     with pytest.raises(ValueError, match="'ot' of X is the target itself"):
         windows.fit(to_frame(series), series.ot)
+
+
+def test_lags_are_not_taken_for_covariates():
+    with pytest.raises(ValueError, match="leak later sales"):
+        make_pipeline(LagFeatures(2), CovariateFeatures()).fit(panel().drop(columns="y"), panel().y)

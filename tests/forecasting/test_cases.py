@@ -5,7 +5,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skforecast_hier import HierarchicalForecaster, is_coherent
+from skforecast_hier import (
+    HierarchicalForecaster,
+    ReconcilerTransformer,
+    TopDownAligner,
+    is_coherent,
+)
 from tests.forecasting.panels import LEVELS, cut, fitted, panel
 
 
@@ -219,3 +224,65 @@ def test_the_smallest_tables(n_series, n_periods, horizon):
     plan = model.forecast(quantiles=[0.1, 0.9]).query("level == 'bottom'")
     assert_allclose(plan.forecast, 20, rtol=0.4)
     assert (plan.q10 < plan.q90).all()
+
+
+@pytest.mark.parametrize("column", ["organic", "brand", "promo"])
+def test_columns_of_an_export_without_zeros_do_not_give_its_sales_away(column):
+    frame = panel(36, rate=0.8)
+    number, week = np.divmod(frame.index, 80)
+    on = np.random.default_rng(0).random((3, 80))[number % 3, week] < 0.3  # by department
+    values = {"organic": number % 4 == 0, "brand": np.where(number % 4, "x", "y"), "promo": on}
+    past, future = cut(frame.assign(**{column: values[column]}), 8)
+    forecast = pd.Series(fitted(past[past.y > 0], 8).predict(future), future.index)
+    assert_allclose(forecast.groupby(future[column]).mean(), 0.8, rtol=0.2)
+
+
+def test_a_stray_sale_on_a_closed_day_does_not_close_the_future():
+    frame = panel().assign(open=lambda f: f.index % 5 > 0)
+    frame["y"] *= frame.open | (frame.index == 5)
+    assert fitted(frame).forecast().forecast[0] == pytest.approx(160, rel=0.1)
+
+
+def test_closed_days_with_a_small_partition_a_new_series_and_bounds_by_period():
+    frame = panel(7, n_periods=70, freq="D", start="2024-01-01")
+    frame = frame.assign(store=np.where(frame.unique_id == "s0", "S", "N")).query(
+        "ds.dt.day_of_week < 5"
+    )
+    past, future = frame[frame.ds < "2024-03-04"], frame[frame.ds >= "2024-03-04"]
+    assert fitted(past, 5, partition_by="store").predict(future).min() > 10
+    capped = ReconcilerTransformer(bounds={"total": (None, [9, 9, 100, 110])})
+    model = fitted(past, postprocessor=capped)
+    new = future[:1].assign(unique_id="new")
+    assert_allclose(model.forecast(new).forecast[:4], [0, 0, 100, 110])
+    assert fitted(past, 1).predict(new.assign(ds=pd.Timestamp("2024-03-02"))) == [0]
+
+
+def test_a_forecast_made_elsewhere_covers_new_series():
+    past, future = cut(panel(), 4)
+    given = future[:4].assign(unique_id="total", forecast=200)
+    model = fitted(past, postprocessor=TopDownAligner())
+    assert_allclose(
+        model.forecast(future[:4].assign(unique_id="new"), aggregate_forecasts=given).forecast[:4],
+        200,
+    )
+
+
+@pytest.mark.parametrize("stores", [["N"], ["N", "S"]])
+def test_a_week_that_was_not_loaded_is_unobserved(stores):
+    frame = panel(12)
+    frame = frame[~((frame.index % 80 == 78) & frame.store.isin(stores))]
+    assert_allclose(fitted(frame).forecast().forecast[:4], 240, rtol=0.04)
+
+
+def test_a_few_closed_weeks_show_what_an_open_flag_means():
+    frame = panel().assign(open=lambda f: (f.store == "S") | ~np.isin(f.index % 80, [9, 30, 77]))
+    result = forecast(frame.assign(y=frame.y * frame.open))
+    assert result.forecast[~result.open].tolist() == [0] * 4
+
+
+def test_a_text_promotion_that_is_usually_on_is_not_carried_forward():
+    frame = panel().assign(
+        deal=np.random.default_rng(0).choice(["flyer", "none"], 640, p=[0.6, 0.4])
+    )
+    model = fitted(frame.assign(y=frame.y * np.where(frame.deal == "flyer", 3, 1)))
+    assert model.forecast().forecast[0] == pytest.approx(160, rel=0.2)

@@ -28,6 +28,7 @@ def test_update_moves_the_origin_and_takes_launches(partition_by):
     new = pd.concat([new.query("unique_id != 's1'"), launch])
     plan = updated(model, new).forecast(quantiles=[0.9])
     assert model.estimator_ is trained
+    assert model.hierarchy_ == sh.Hierarchy.from_frame(pd.concat([past, new]), LEVELS)
     assert plan.ds.min() == new.ds.max() + pd.Timedelta(weeks=1)
     assert sh.is_coherent(plan, model.hierarchy_)
     mean = plan.groupby("unique_id").forecast.mean()
@@ -51,6 +52,7 @@ def test_a_failed_update_changes_nothing():
     before = model.forecast()
     for rows, message in [
         (new.assign(y=np.inf), "infinite"),
+        (new[new.ds > new.ds.min()], "No series has a row from 2022-06-26 to 2022-06-26"),
         (new.assign(ds=new.ds + pd.Timedelta(weeks=5000)), "Correct the date"),
         (new[:1].assign(unique_id="new", store="W"), "'store=W' is new"),
     ]:
@@ -133,3 +135,40 @@ def test_the_scorer_takes_a_pipeline():
 def test_folds_that_are_not_in_time_order_are_refused():
     with pytest.raises(ValueError, match="PanelTimeSeriesSplit"):
         sh.backtest(FORECASTER, X, Y, cv=KFold(2, shuffle=True, random_state=0))
+
+
+def test_a_covariate_that_all_series_shared_may_come_to_differ():
+    past, rest = cut(panel().assign(promo=0), 6)
+    new, future = cut(rest, 4)
+    model = updated(fitted(past), new.assign(promo=new.unique_id == "s0"))
+    assert model.predict(future).mean() == pytest.approx(20, rel=0.1)
+
+
+def test_a_fitted_forecaster_keeps_the_parameters_of_its_fit():
+    model = fitted(panel(n_periods=30), blend={"season": 1})
+    assert model.blend_["level"] == 1
+    before = model.forecast()
+    assert_frame_equal(model.set_params(horizon=6).forecast(), before)
+
+
+def test_a_splitters_gap_is_not_scored():
+    frame = panel()
+    week = frame.index % 80
+    folds = [(np.flatnonzero(week < 76), np.flatnonzero(week > 77))]
+    result = sh.backtest(
+        sh.HierarchicalForecaster(levels=[[]], horizon=4),
+        frame.drop(columns="y"),
+        frame.y,
+        cv=folds,
+    )
+    assert (result.y.isna() == (result.step <= 2)).all()
+
+
+def test_an_unobserved_series_is_left_out_of_every_sum_alike():
+    frame = panel().assign(y=lambda f: f.y.where(f.index != 79))
+    forecaster = sh.HierarchicalForecaster(levels=[[]], horizon=2)
+    last = sh.backtest(forecaster, frame.drop(columns="y"), frame.y, cv=1).query("step == 2")
+    sums = last.dropna(subset="y").groupby("level")[["y", "forecast", "seasonal_naive"]].sum()
+    assert_allclose(sums.loc["total"], sums.loc["bottom"])
+    cv = sh.PanelTimeSeriesSplit(1, horizon=2)
+    assert cross_val_score(forecaster, frame.drop(columns="y"), frame.y, cv=cv)[0] > -1

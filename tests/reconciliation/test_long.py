@@ -104,6 +104,13 @@ def test_quantiles_take_the_alignment_factor():
     assert_allclose(result.qty, result.base_forecast)
 
 
+def test_quantiles_follow_a_reconciled_forecast():
+    result = reconcile(FORECASTS.assign(q10=0.5 * FORECASTS.forecast), H, nonnegative=True)
+    assert_allclose(result.q10, 0.5 * result.forecast)
+    with pytest.raises(ValueError, match="time_col="):
+        is_coherent(result.rename(columns={"ds": "week"}), H)
+
+
 def test_middle_out_by_historical_shares():
     sales = np.tile([1.0, 3, 2, 2], (20, 1))
     sales[1:11, 3] = 0  # absent from the export below
