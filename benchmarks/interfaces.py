@@ -46,10 +46,8 @@ def jobs(n_items, n_stores, folder):
         forecast=lambda f: f.y + 1.0
     )
     wide = base.pivot(index="ds", columns="unique_id", values="forecast").dropna(axis=1)
-    base, wide = (
-        base[base.unique_id.isin(wide.columns)].assign(cutoff=0),
-        wide.reindex(columns=hierarchy.labels),
-    )
+    base = base[base.unique_id.isin(wide.columns)].assign(cutoff=0)
+    wide = wide.reindex(columns=hierarchy.labels)
     table = sh.LagFeatures(8, extras=[]).fit_transform(X, y).drop(columns="_period")
     forecaster = sh.HierarchicalForecaster(levels=LEVELS, horizon=8)
     functions = {

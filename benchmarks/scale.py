@@ -51,7 +51,7 @@ def local(n_series):
 
 
 def write_chain(folder):
-    """Write 12 years with a file per store, and give the table's rows and its size as Dask reads it."""
+    """Write 12 years with a file per store; give the rows, and their size as Dask reads them."""
     import pandas as pd
 
     sales = make_retail_panel(1000, 48, 624)

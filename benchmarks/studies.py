@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from common import header, row, seconds
 from panels import PANELS
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import skforecast_hier as sh
@@ -54,14 +55,33 @@ def variants(price):
     }
 
 
-def study(name, price):
+def sampled(name):
     sales = PANELS[name].load()
-    chosen = np.random.default_rng(0).choice(
-        np.sort(sales.unique_id.unique()), N_SERIES, replace=False
-    )
-    sales = sh.complete_panel(
-        sales[sales.unique_id.isin(chosen) & (sales.ds > sales.ds.max() - pd.Timedelta(weeks=156))]
-    )
+    series = np.random.default_rng(0).permutation(np.sort(sales.unique_id.unique()))[:N_SERIES]
+    recent = sales.ds > sales.ds.max() - pd.Timedelta(weeks=156)
+    return sh.complete_panel(sales[sales.unique_id.isin(series) & recent])
+
+
+def tuned_pipeline():
+    """Lags, MOLS and weighted HEFS, tuned on one earlier origin, against seasonal naive."""
+    header("Panel", "WAPE", "Bias", "Seasonal naive's WAPE")
+    for name, panel in PANELS.items():
+        sales, cv = sampled(name), sh.PanelTimeSeriesSplit(1, horizon=panel.horizon)
+        train, test = (sales.iloc[rows] for rows in next(cv.split(sales)))
+        regressor = sh.TweedieSampleWeighter(sh.HEFSRegressor())
+        model = make_pipeline(sh.LagFeatures(panel.horizon), sh.MOLSSelector(), regressor)
+        grid = {"tweediesampleweighter__estimator__beta": [0.33, 1.0]}
+        search = GridSearchCV(model, grid, cv=cv, scoring=sh.demand_scorer())
+        forecast = search.fit(train.drop(columns="y"), train.y).predict(test)
+        wide = sales.pivot(index="ds", columns="unique_id", values="y").asfreq(panel.freq)
+        past = wide[: -panel.horizon].ffill().fillna(0)
+        repeated = past.iloc[np.arange(panel.horizon) % panel.season - panel.season]
+        naive = sh.wape(wide[-panel.horizon :], repeated)
+        row(name, sh.wape(test.y, forecast), f"{sh.bias(test.y, forecast):+.1%}", naive)
+
+
+def study(name, price):
+    sales = sampled(name)
     train, test = (
         sales.iloc[rows] for rows in next(sh.PanelTimeSeriesSplit(1, horizon=HORIZON).split(sales))
     )
@@ -83,6 +103,7 @@ def study(name, price):
 if __name__ == "__main__":
     study("m5", "sell_price")
     study("walmart", None)
+    tuned_pipeline()
     rng = np.random.default_rng(0)
     mean = rng.lognormal(0, 1, 10_000_000)
     y = rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean))

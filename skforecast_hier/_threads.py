@@ -9,11 +9,13 @@ from functools import cache
 from typing import Any
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 #: Below this many cells, starting threads costs more than it saves.
 _PARALLEL_CELLS = 200_000
 _budget: ContextVar[int | None] = ContextVar("thread_budget", default=None)
 _cores = cache(joblib.cpu_count)
+_libraries = cache(ThreadpoolController)
 
 
 def thread_count(n_jobs: int | None = None, cells: float = float("inf")) -> int:
@@ -39,6 +41,11 @@ def thread_budget(threads: int) -> Iterator[None]:
         _budget.reset(token)
 
 
+def blas_limit(threads: int) -> Any:
+    """Limit BLAS, whose threads are shared by the whole process, within a ``with`` block."""
+    return _libraries().limit(limits=threads, user_api="blas")
+
+
 def in_threads(
     function: Callable[[Any], Any], items: Iterable[Any], parallel: bool = True
 ) -> list[Any]:
@@ -52,5 +59,5 @@ def in_threads(
         with thread_budget(cores // workers):
             return function(item)
 
-    with ThreadPoolExecutor(workers) as pool:
+    with blas_limit(cores // workers), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(limited, items))

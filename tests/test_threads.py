@@ -1,4 +1,5 @@
 from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_info
 
 from skforecast_hier._threads import in_threads, thread_budget, thread_count
 
@@ -12,6 +13,14 @@ def test_threads_share_their_tasks_budget():
         )
         assert thread_count(cells=100) == 1
         assert thread_count(n_jobs=3) == 3
+
+
+def test_blas_shares_them_too():
+    def blas_threads(_):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with thread_budget(2):
+        assert in_threads(blas_threads, range(2)) == [{1}, {1}]
 
 
 def test_worker_processes_share_the_cores(monkeypatch):

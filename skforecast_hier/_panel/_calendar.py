@@ -68,10 +68,8 @@ class Calendar:
         """
         if not self.seasons:
             return []
-        year, weekly = (
-            self.seasons[-1],
-            self.dated and self.unit != "month" and not self.season_length,
-        )
+        year = self.seasons[-1]
+        weekly = self.dated and self.unit != "month" and not self.season_length
         weeks = [
             round(k * YEAR / 7) if weekly and self.days <= 7 else 52 * k for k in range(1, most + 1)
         ]

@@ -134,10 +134,17 @@ def _holds_objects(column: Column) -> bool:
 
 def positions(values: Array, known: Array) -> Ints:
     """Find each of `values` in `known`, with -1 for those that are not there."""
-    if len(values) == len(known) and values.tolist() == known.tolist():
-        return np.arange(len(values))
-    index = dict(zip(known.tolist(), range(len(known)), strict=True))
-    return np.fromiter(map(index.get, values.tolist(), repeat(-1)), np.intp, len(values))
+    found = np.arange(len(known) - len(values), len(known)).clip(-1)
+    tail = slice(max(len(values) - len(known), 0), None)
+    found[tail][values[tail] != known[found[tail]]] = -1
+    # Most come in the order of `known` and need no hashing; the rest are most likely elsewhere.
+    unmatched = np.ones(len(known), dtype=bool)
+    unmatched[found[found >= 0]] = False
+    for places in (np.flatnonzero(unmatched), np.flatnonzero(~unmatched)):
+        if (sought := found < 0).any():
+            index = dict(zip(known[places].tolist(), places.tolist(), strict=True))
+            found[sought] = list(map(index.get, values[sought].tolist(), repeat(-1)))
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,7 +239,10 @@ def new_frame(columns: Mapping[str, Any], backend: Backend = None) -> Frame:
 
     has_text = any(isinstance(v, Coded) and len(v.codes) > 50_000 for v in columns.values())
     natives = in_threads(native, columns.values(), parallel=has_text)
-    return nw.from_dict(dict(zip(columns, natives, strict=True)), backend=backend).to_native()
+    named = dict(zip(columns, natives, strict=True))
+    if (library := nw.Implementation.from_backend(backend)).is_pandas():  # narwhals would copy
+        return library.to_native_namespace().DataFrame(named, copy=False)
+    return nw.from_dict(named, backend=backend).to_native()
 
 
 def matrix_frame(values: Floats, names: Sequence[str], backend: Backend) -> Frame:

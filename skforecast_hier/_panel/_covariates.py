@@ -176,7 +176,7 @@ def _is_attribute(given: Floats, rows: Rows) -> bool:
 
 
 def _copy_from_siblings(values: Floats, rows: Rows) -> None:
-    """Fill absent rows in place, if a tag's series share their values, like an item's promotions."""
+    """Fill absent rows in place, if a tag's series share values, like an item's promotions."""
     if not (absent := np.maximum.accumulate(rows.present, axis=1) & ~rows.present).any():
         return
     given = values.reshape(-1)[rows.cells]

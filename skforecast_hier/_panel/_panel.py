@@ -74,6 +74,11 @@ class Panel:
         """The first observed period of each series, or `n_periods` if it never sold."""
         return first(~np.isnan(self.sales))
 
+    def until(self, n_periods: int) -> Self:
+        """Forget the sales from a period on."""
+        outage = None if self.outage is None else self.outage[:, :n_periods]
+        return replace(self, sales=self.sales[:, :n_periods], outage=outage)
+
     def extended(self, keys: Keys) -> Self:
         """Add the further series of `keys`, which have no history."""
         if len(keys) == self.n_series:

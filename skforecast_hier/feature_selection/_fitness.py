@@ -77,10 +77,8 @@ class Fitness:
             closeness -= half_norms
             np.fill_diagonal(closeness, -np.inf)
             return self.terms_of(closeness.argmax(axis=1))
-        asking, answering = (
-            np.vstack([points, np.ones_like(half_norms)]),
-            np.vstack([points, -half_norms]),
-        )
+        asking = np.vstack([points, np.ones_like(half_norms)])
+        answering = np.vstack([points, -half_norms])
         first, second = slice(self.split), slice(self.split, None)
         across = _closest(asking[:, first], answering[:, second]) + self.split
         return self.terms_of(np.append(across, _closest(asking[:, second], answering[:, first])))

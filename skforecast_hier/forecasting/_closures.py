@@ -88,11 +88,9 @@ def recurring_closures(calendar: Calendar, closed: Mask, n_ahead: int) -> Mask:
     if not closed.any():
         return foreseen
     dates = calendar.dates(np.arange(len(closed) + n_ahead))
-    weekday, month, easter = (
-        _dates.day_of_week(dates),
-        _dates.month(dates),
-        _dates.days_from_easter(dates),
-    )
+    weekday = _dates.day_of_week(dates)
+    month = _dates.month(dates)
+    easter = _dates.days_from_easter(dates)
     date = 100 * month + _dates.day_of_month(dates)
     rules: list[
         tuple[Ints, int, Any]

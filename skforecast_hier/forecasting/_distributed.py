@@ -1,7 +1,7 @@
 """Partitions that live on Dask's workers, and the reading of a Dask DataFrame into them."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -61,12 +61,9 @@ class RemotePartitions(Partitions):
             done()
         return advanced
 
-    def local(self) -> Mapping[str, Any]:
-        """Bring the parts themselves to this process."""
-        return dict(self.collect(_itself))
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Partitions, (self.local(), self.n_jobs)
+        """A pickle cannot refer to the workers, so it holds the parts themselves."""
+        return Partitions, (dict(self.collect(_itself)), self.n_jobs)
 
 
 def scatter(

@@ -54,9 +54,8 @@ class Learner:
     def fit(self, panel: Panel, n_rows: int, quick: bool = False) -> Self:
         """Train on a sample of the panel's cells; if `quick`, with a third of the work."""
         recipe = self.recipe
-        self.unit = (
-            float(observed_mean(np.abs(panel.sales[:, -100:]).reshape(1, -1), default=0)[0]) or 1.0
-        )
+        recent = np.abs(panel.sales[:, -100:]).reshape(1, -1)
+        self.unit = float(observed_mean(recent, default=0)[0]) or 1.0
         self.features = [clone(step) for step in recipe.features]
         for step in self.features:
             step._settle(panel)
@@ -100,10 +99,8 @@ class Learner:
 
         def chunk(rows: slice) -> Floats:
             series = examples.series[rows]
-            part, cells = (
-                panel.take(slice(series[0], series[-1] + 1)),
-                examples.take(rows, series[0]),
-            )
+            part = panel.take(slice(series[0], series[-1] + 1))
+            cells = examples.take(rows, series[0])
             table = self.table(part, cells)
             forecast = np.empty(len(cells))
             for estimator, own in self.assign(cells):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,50 +31,30 @@ class BaseModel:
     @classmethod
     def fit(cls, panel: Panel, recipe: Recipe, holdout: Holdout) -> tuple[Self, dict[str, Floats]]:
         """Fit on all the history; and on less, to give each member's forecasts of the holdout."""
-        before = replace(
-            panel,
-            sales=panel.sales[:, : holdout.start],
-            outage=None if panel.outage is None else panel.outage[:, : holdout.start],
-        )
+        before = panel.until(holdout.start)
         before = replace(before, season=_season(before, panel.n_periods - holdout.start, recipe))
-        checked = replace(panel, season=before.season)
+        checked, origins = replace(panel, season=before.season), holdout.origins.tolist()
         model = cls.start(panel, recipe, {})
         panel = replace(panel, season=model.season)
-
-        names = ["level"] if recipe.estimator is not None else []
-        if names and recipe.scale and model.season is not None and (model.season != 1).any():
-            names.append("season")
-        if recipe.blend and "season" not in names:  # without a season, that model is the plain one
-            shared = recipe.blend.get("level", 0) + recipe.blend.get("season", 0)
-            model = replace(
-                model, recipe=(recipe := replace(recipe, blend=recipe.blend | {"level": shared}))
-            )
-        names = [name for name in names if recipe.blend is None or recipe.blend.get(name)]
         n_rows = recipe.max_train_rows or row_budget(panel)
 
-        def train(task: tuple[str, bool]) -> Learner | Floats | None:
+        def train(task: tuple[str, bool]) -> Any:
             name, final = task
-            learner = Learner(recipe, name == "season")
+            learner = Learner(recipe, seasonal=name == "season")
             learner.fit(panel if final else before, n_rows, quick=not final)
-            if not learner.estimators_:
-                return None
-            return (
-                learner
-                if final
-                else _forecast(learner, checked, holdout.origins.tolist(), panel.n_periods)
-            )
+            if final or not learner.estimators_:
+                return learner
+            return _forecast(learner, checked, origins, panel.n_periods)
 
+        names = [name for name, weight in model._wanted().items() if weight and name != "smoothing"]
         tasks = [(name, final) for final in (True, False) for name in names]
-        ours = recipe.estimator is not None and reads_period(
-            recipe.estimator
-        )  # they heed the thread budget
-        results = dict(zip(tasks, in_threads(train, tasks, parallel=ours), strict=True))
-        learners = {
-            name: found for name in names if isinstance(found := results[name, True], Learner)
-        }
-        smoothed = smooth(checked, holdout.origins.tolist(), recipe.horizon, recipe.signed).forecast
-        forecasts = {name: results[name, False] for name in learners} | {"smoothing": smoothed}
-        rows = {name: holdout.rows(smoothed if f is None else f) for name, f in forecasts.items()}
+        results = dict(zip(tasks, in_threads(train, tasks, model._heeds_threads), strict=True))
+        learners = {name: results[name, True] for name in names if results[name, True].estimators_}
+        smoothed = smooth(checked, origins, recipe.horizon, recipe.signed).forecast
+        rows = {}
+        for name in (*learners, "smoothing"):  # smoothing stands in where rows were too few
+            forecast = results.get((name, False))
+            rows[name] = holdout.rows(forecast if isinstance(forecast, np.ndarray) else smoothed)
         return replace(model, learners=learners), rows
 
     @classmethod
@@ -86,10 +66,26 @@ class BaseModel:
         )
         return cls(recipe, learners, season, smoothed)
 
+    @property
+    def _heeds_threads(self) -> bool:
+        """Whether copies of the estimator can run side by side, as ours keep to a budget."""
+        return reads_period(self.recipe.estimator)
+
+    def _wanted(self) -> dict[str, float]:
+        """The weights asked for, of the members that this panel and recipe allow."""
+        recipe = self.recipe
+        wanted = dict.fromkeys(MEMBERS, 0.0) | (recipe.blend or MEMBERS)
+        if recipe.estimator is None:
+            return {"smoothing": 1.0}
+        if not recipe.scale or self.season is None or (self.season == 1).all():
+            seasonal = wanted.pop("season")
+            wanted["level"] += seasonal if recipe.blend else 0  # the two models are then the same
+        return wanted
+
     def prior(self) -> dict[str, float]:
         """The members' weights before the holdout is seen."""
-        wanted = self.recipe.blend or MEMBERS
-        weights = {name: wanted.get(name, 0.0) for name in (*self.learners, "smoothing")}
+        wanted = self._wanted()
+        weights = {name: wanted[name] for name in (*self.learners, "smoothing")}
         if not any(weights.values()):
             return weights | {"smoothing": 1.0}
         return {name: weight / sum(weights.values()) for name, weight in weights.items()}
@@ -99,9 +95,10 @@ class BaseModel:
         panel, origin = replace(panel, season=self.season), [panel.n_periods - 1]
         stop = panel.n_periods + self.recipe.horizon
         names = [name for name in self.learners if weights[name]]
-        ours = bool(names) and reads_period(self.recipe.estimator)
         results = in_threads(
-            lambda name: _forecast(self.learners[name], panel, origin, stop)[0], names, ours
+            lambda name: _forecast(self.learners[name], panel, origin, stop)[0],
+            names,
+            self._heeds_threads,
         )
         return dict(zip(names, results, strict=True)) | {"smoothing": self.smoothed.forecast[0]}
 

@@ -10,7 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skforecast_hier._panel._columns import Table
 from skforecast_hier._panel._keys import Keys, escape, group, join_keys
-from skforecast_hier._threads import thread_budget, thread_count
+from skforecast_hier._threads import blas_limit, thread_budget, thread_count
 from skforecast_hier._typing import Frame, Ints
 
 WHOLE = ""  # the key of the one partition, if there are no others
@@ -79,17 +79,11 @@ class Partitions:
         size = BATCH * workers if workers > 1 else 1
         for start in range(0, len(keys), size):
             batch = keys[start : start + size]
-            jobs = [
-                delayed(Task.__call__)(
-                    Task(key, function, arguments(key), threads), self.parts[key]
-                )
-                for key in batch
-            ]
-            yield from zip(
-                batch,
-                Parallel(self.n_jobs if workers > 1 else 1, prefer="threads")(jobs),
-                strict=True,
-            )
+            tasks = [Task(key, function, arguments(key), threads) for key in batch]
+            jobs = (delayed(Task.__call__)(task, self.parts[task.key]) for task in tasks)
+            with blas_limit(threads):
+                results = Parallel(self.n_jobs if workers > 1 else 1, prefer="threads")(jobs)
+            yield from zip(batch, results, strict=True)
 
     def advance(
         self,
@@ -103,7 +97,3 @@ class Partitions:
             parts[key] = part
             done()
         return replace(self, parts=parts)
-
-    def local(self) -> Mapping[str, Any]:
-        """The parts themselves."""
-        return self.parts

@@ -26,33 +26,33 @@ class History:
 def read_history(X: Any, y: Any, schema: Schema, forecaster: Any) -> History:
     """Decode a local or a Dask frame."""
     if is_distributed(X):
-        keys, rows, sources = scatter(X, y, schema, forecaster.freq)
-    else:
-        table = as_table(X)
-        rows = Rows.read(table, schema.id_cols, schema.time_col, schema.tags, forecaster.freq)
-        keys, target = rows.keys, rows.target(y)
-    calendar, n_periods = (
-        replace(rows.calendar, season_length=forecaster.season_length),
-        rows.shape[1],
-    )
-    if n_periods < forecaster.horizon + 3:
+        keys, outline, remote = scatter(X, y, schema, forecaster.freq)
+        return _read_parts(keys, _on_calendar(outline, schema, forecaster), remote, schema)
+    table = as_table(X)
+    rows = Rows.read(table, schema.id_cols, schema.time_col, schema.tags, forecaster.freq)
+    target, rows = rows.target(y), _on_calendar(rows, schema, forecaster)
+    if schema.partition_by:
+        slices = _Slices(split(rows.keys, schema.partition_by, rows.series), table, target)
+        return _read_parts(rows.keys, rows, Partitions(slices, forecaster.n_jobs), schema)
+    whole = Partitions({WHOLE: decoded_part(table, rows, target, schema)}, forecaster.n_jobs)
+    return History(rows.keys, rows.calendar, rows.shape[1], whole)
+
+
+def _on_calendar(rows: Rows, schema: Schema, forecaster: Any) -> Rows:
+    """Check that the history is long enough, and give its calendar the user's season."""
+    if (n_periods := rows.shape[1]) < schema.horizon + 3:
         raise ValueError(
-            f"Too little history: {schema.time_col!r} spans {n_periods} periods ({calendar}), also "
-            f"for the series {keys.labels[0]!r}, and horizon={forecaster.horizon} needs at least "
-            f"{forecaster.horizon + 3}. Pass more history, or lower horizon."
+            f"Too little history: {schema.time_col!r} spans {n_periods} periods ({rows.calendar}), "
+            f"also for the series {rows.keys.labels[0]!r}, and horizon={schema.horizon} needs at "
+            f"least {schema.horizon + 3}. Pass more history, or lower horizon."
         )
-    if not is_distributed(X):
-        if not schema.partition_by:
-            whole = decoded_part(table, replace(rows, calendar=calendar), target, schema)
-            return History(keys, calendar, n_periods, Partitions({WHOLE: whole}, forecaster.n_jobs))
-        sources = Partitions(split(keys, schema.partition_by, rows.series), forecaster.n_jobs)  # type: ignore[assignment]
-        sources = replace(sources, parts=_Slices(sources.parts, table, target))
-    return History(
-        keys,
-        calendar,
-        n_periods,
-        sources.advance(read_part, lambda _: (schema, calendar, n_periods)),
-    )
+    return replace(rows, calendar=replace(rows.calendar, season_length=forecaster.season_length))
+
+
+def _read_parts(keys: Keys, dates: Rows, sources: Partitions, schema: Schema) -> History:
+    calendar, n_periods = dates.calendar, dates.shape[1]
+    parts = sources.advance(read_part, lambda _: (schema, calendar, n_periods))
+    return History(keys, calendar, n_periods, parts)
 
 
 class _Slices(dict):

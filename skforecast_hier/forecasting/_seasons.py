@@ -135,10 +135,8 @@ class _YearlyIndex:
             totals = self._other_years(members @ sold), self._other_years(members @ self.trend)
             widths = [1, self.wide] if number == 0 else sorted({1, cycle})
             self.pooled += [(groups, _excess(*totals, width)) for width in widths]
-        feasts, years = (
-            moving_days(panel.calendar, self.length),
-            self._other_years(np.ones((1, self.n_periods))),
-        )
+        feasts = moving_days(panel.calendar, self.length)
+        years = self._other_years(np.ones((1, self.n_periods)))
         self.feasts = feasts - ratio(self._other_years(feasts[:, : self.n_periods]), years, feasts)
         self._weigh_sources(np.arange(len(sales))[:: 1 + sales.size // _SAMPLED_CELLS])
 

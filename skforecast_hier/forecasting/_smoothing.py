@@ -53,10 +53,8 @@ def _usual_exposure(season: Floats) -> Floats:
 def adjusted_levels(panel: Panel, sales: SalesAsOf, series: Ints) -> Floats:
     """Each row's seasonally adjusted level at its origin, for each half-life."""
     season = panel.season[:, : panel.n_periods]  # type: ignore[index]
-    sold, exposure = (
-        zero_filled(panel.sales),
-        np.where(np.isnan(panel.sales), 0, season).astype(float),
-    )
+    sold = zero_filled(panel.sales)
+    exposure = np.where(np.isnan(panel.sales), 0, season).astype(float)
     origin, resumed = sales.origin, sales.last_sale.clip(0)
     memories = half_lives(panel.calendar)
     sums = np.empty((2, len(memories), len(series)))
@@ -101,18 +99,14 @@ def smooth(panel: Panel, origins: Sequence[int], horizon: int, signed: bool) -> 
 def _smooth(
     panel: Panel, origins: Sequence[int], horizon: int, signed: bool
 ) -> tuple[Floats, Floats]:
-    n_periods, year, memories = (
-        panel.n_periods,
-        spans(panel.calendar).year,
-        half_lives(panel.calendar),
-    )
+    n_periods = panel.n_periods
+    year = spans(panel.calendar).year
+    memories = half_lives(panel.calendar)
     season = np.ones((1, n_periods + horizon)) if panel.season is None else panel.season
     observed = ~np.isnan(panel.sales)
     usable = observed if panel.outage is None else observed & ~panel.outage
-    sold, exposure = (
-        zero_filled(panel.sales),
-        np.where(usable, season[:, :n_periods], 0).astype(float),
-    )
+    sold = zero_filled(panel.sales)
+    exposure = np.where(usable, season[:, :n_periods], 0).astype(float)
     sums = np.array([[discounted(values, h) for h in memories] for values in (sold, exposure)])
     levels = steadied(sums[0], sums[1], memories, _usual_exposure(season)[:, None])
     total_sold, total_exposure = running_sum(sold), running_sum(exposure)

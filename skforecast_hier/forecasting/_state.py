@@ -8,6 +8,7 @@ import numpy as np
 
 from skforecast_hier._panel._columns import Table, positions
 from skforecast_hier._panel._rows import Rows
+from skforecast_hier._threads import thread_count
 from skforecast_hier._typing import Array, Floats, Ints
 from skforecast_hier.forecasting._aggregates import aggregate_panel
 from skforecast_hier.forecasting._assortment import Assortment
@@ -89,9 +90,10 @@ class State:
         top = None
         if assortment.hierarchy.n_aggregates:
             own = replace(recipe, estimator=forecaster.aggregate_estimator, blend=None)
-            top = Task(
-                WHOLE, fit_part, (own, holdout, None), forecaster.n_jobs and abs(forecaster.n_jobs)
-            )(_top(assortment, schema, own))
+            threads = thread_count(forecaster.n_jobs)
+            top = Task(WHOLE, fit_part, (own, holdout, None), threads)(
+                _top(assortment, schema, own)
+            )
         return cls._joined(schema, recipe, holdout, assortment, top)
 
     def updated(self, table: Table, y: Any) -> Self:

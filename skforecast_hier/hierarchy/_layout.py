@@ -130,8 +130,11 @@ class Layout:
 
         With `carry`, the table's other columns follow their rows.
         """
-        cells = [np.add(np.nonzero(kept[fold].T), [[0], [fold.start]]) for fold in self.folds]
-        node, slot = np.hstack(cells)
+        cells = [np.nonzero(kept[fold].T.copy()) for fold in self.folds]
+        node = np.concatenate([nodes for nodes, _ in cells])
+        slot = np.concatenate(
+            [at + fold.start for (_, at), fold in zip(cells, self.folds, strict=True)]
+        )
         order = slot * kept.shape[1] + node
         columns = self.hierarchy._node_columns(node)
         for name in [*self.by, self.times.name]:

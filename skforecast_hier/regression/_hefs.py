@@ -201,10 +201,8 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         )
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         scaled = self.scale & ~self._reader.categorical & (high > low)
-        self._column_low, self._column_range = (
-            np.where(scaled, low, 0),
-            np.where(scaled, high - low, 1),
-        )
+        self._column_low = np.where(scaled, low, 0)
+        self._column_range = np.where(scaled, high - low, 1)
 
     def _inputs(self, values: Floats, number: int, forecast: Floats | None = None) -> Floats:
         """A layer's own columns, and the forecast so far."""

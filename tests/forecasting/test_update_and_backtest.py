@@ -38,10 +38,8 @@ def test_update_moves_the_origin_and_takes_launches(partition_by):
 
 def test_restated_weeks_replace_the_old_ones():
     past, new = cut(panel().assign(promo=lambda f: f.index % 7 == 0), 3)
-    plain, restated = (
-        updated(fitted(past), new),
-        updated(fitted(past), new.assign(y=500, promo=True)),
-    )
+    plain = updated(fitted(past), new)
+    restated = updated(fitted(past), new.assign(y=500, promo=True))
     assert restated.forecast().forecast[0] > 2 * plain.forecast().forecast[0]
     assert_frame_equal(updated(restated, new).forecast(), plain.forecast())
 

@@ -29,10 +29,8 @@ def results(seed=0):
 def by_hand(rows, history):
     units = []
     for (cutoff, name), unit in rows.groupby(["cutoff", "unique_id"]):
-        past, error = (
-            history.y[(history.unique_id == name) & (history.ds <= cutoff)],
-            unit.forecast - unit.y,
-        )
+        past = history.y[(history.unique_id == name) & (history.ds <= cutoff)]
+        error = unit.forecast - unit.y
         units.append({
             "cutoff": cutoff,
             "weight": past[-3:].sum(),
