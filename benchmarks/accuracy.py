@@ -118,7 +118,7 @@ def intervals(options: argparse.Namespace) -> None:
 def daily_run(name: str, path: Path) -> list[float]:
     """Both sides start from the same long frame, in a process of their own."""
     warnings.simplefilter("ignore")
-    train, future = pickle.loads(path.read_bytes())
+    train, future = pd.read_pickle(path)
     started = perf_counter()
     if name == "ours":
         model = HierarchicalForecaster(levels=M5_DAILY.levels, horizon=M5_DAILY.horizon)

@@ -71,6 +71,11 @@ def jobs(n_items, n_stores, folder):
         sh.HolidayFeatures("US"),
     ]
     on_tables = [sh.MOLSSelector(), sh.NearDuplicateSelector(), sh.DemandRegressor(n_estimators=20)]
+    on_tables += [
+        sh.HEFSRegressor(),
+        sh.TweedieSampleWeighter(on_tables[-1]),
+        sh.EarlyStoppingRegressor(on_tables[-1]),
+    ]
     on_nodes = [sh.ReconcilerTransformer(hierarchy), sh.TopDownAligner(hierarchy)]
     for estimators, frame, target in [
         (on_frames, X, y),

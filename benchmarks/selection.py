@@ -69,7 +69,11 @@ def speed():
 
 def selectors():
     network = MLPRegressor(
-        (100,), learning_rate_init=0.003, early_stopping=True, n_iter_no_change=10, max_iter=500
+        hidden_layer_sizes=(100,),
+        learning_rate_init=0.003,
+        early_stopping=True,
+        n_iter_no_change=10,
+        max_iter=500,
     )
     mlp = TransformedTargetRegressor(
         make_pipeline(StandardScaler(), network), transformer=StandardScaler()

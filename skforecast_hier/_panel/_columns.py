@@ -103,9 +103,15 @@ def _factorize(column: Column) -> tuple[Ints, Column]:
         return codes, nw.from_native(distinct.to_series(name=column.name), series_only=True)
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    elif column.dtype in (nw.Categorical, nw.Enum):
-        column = column.cast(nw.String)
     distinct = column.drop_nulls().unique()
+    if column.implementation.is_polars() and column.dtype in (nw.Categorical, nw.Enum):
+        rows, known = (
+            c.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
+            for c in (column, distinct)
+        )
+        lookup = np.full(known.max(initial=0) + 2, -1)  # its own codes spare hashing the text
+        lookup[known] = np.arange(len(known))
+        return lookup[rows], distinct.cast(nw.String)
     codes = column.replace_strict(
         distinct.to_list(), range(len(distinct)), default=-1, return_dtype=nw.Int32
     )

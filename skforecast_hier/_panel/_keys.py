@@ -85,8 +85,12 @@ class Keys:
                     f"The id column {name!r} is empty in row {column.codes.argmin()}. "
                     "Fill in the series' id, or drop the row."
                 )
-        series, example = group([column.codes for column in ids.values()], len(table))
-        columns = {name: column.take(example) for name, column in ids.items()}
+        if len(ids) == 1 and set(tags) <= set(ids):  # its codes already number the series
+            ((name, only),) = ids.items()
+            series, columns = only.codes, {name: Coded(np.arange(len(only.values)), only.values)}
+        else:
+            series, example = group([column.codes for column in ids.values()], len(table))
+            columns = {name: column.take(example) for name, column in ids.items()}
         parts = list(columns.values())
         if len(parts) > 1:
             labels = join_keys(parts, [""] * len(parts))
@@ -184,12 +188,13 @@ def _check_tag(name: str, tag: Coded, example: Ints, series: Ints, labels: Array
 
 def find_tags(table: Table, names: Sequence[str], keys: Keys, series: Ints) -> Keys:
     """Add those columns of text or integers that hold one value throughout each series."""
+    names = [n for n in names if n not in keys.columns and not table.schema[n].is_float()]
+    if not names:
+        return keys
     example, columns = group([series], len(series))[1], dict(keys.columns)
     sample = np.arange(0, len(series), 1 + len(series) // 1000)
     for name in names:
         column = table[name]
-        if column.dtype.is_float() or name in columns:
-            continue
         pairs = Coded.read(gather(column, np.append(sample, example[series[sample]]))).codes
         if np.array_equal(*pairs.reshape(2, -1)):
             tag = Coded.read(column)

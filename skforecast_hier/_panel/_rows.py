@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -14,6 +15,7 @@ from skforecast_hier._panel._columns import Column, Table, to_floats
 from skforecast_hier._panel._frequency import infer_calendar
 from skforecast_hier._panel._keys import Keys
 from skforecast_hier._panel._times import Times, show_stamp
+from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 
 _BYTES_PER_CELL = 32  # the sales, their cleaned copy, the masks and a covariate or two
@@ -39,8 +41,8 @@ class Rows:
         freq: str | int | None = None,
     ) -> Self:
         """Decode a table of history: infer its calendar, and check that it is a panel."""
-        keys, series = Keys.read(table, id_cols, tags)
-        times = Times.read(table, time_col)
+        readers = partial(Keys.read, table, id_cols, tags), partial(Times.read, table, time_col)
+        (keys, series), times = in_threads(call, readers, parallel=len(table) > 500_000)
         rows = cls.place(keys, series, infer_calendar(times, series, freq), times)
         rows.check_span(times.name)
         rows.check_unique(times.name)
@@ -100,7 +102,9 @@ class Rows:
     @cached_property
     def cells(self) -> Ints:
         """Each row's position in the flattened grid."""
-        return self.series.astype(np.intp) * self.shape[1] + self.period
+        cells = np.multiply(self.series, self.shape[1], dtype=np.intp)
+        cells += self.period
+        return cells
 
     @cached_property
     def present(self) -> Mask:

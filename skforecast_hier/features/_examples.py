@@ -46,7 +46,7 @@ def in_blocks(
     function: Callable[[Panel, Examples], Features], panel: Panel, examples: Examples
 ) -> Features:
     """Compute features for a few series at a time, so that their running sums stay in the cache."""
-    is_sorted = not (np.diff(examples.series) < 0).any()
+    is_sorted = not (examples.series[1:] < examples.series[:-1]).any()
     order = None if is_sorted else np.argsort(examples.series, kind="stable")
     series = examples.series if order is None else examples.series[order]
     names = function(panel.take(slice(1)), examples.take(slice(0)))

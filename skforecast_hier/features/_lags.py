@@ -166,8 +166,13 @@ class LagFeatures(PanelFeatures):
         if CUTOFF in table.columns:
             origin = self._cutoffs(table, rows)
         else:
-            steps = 1 + hashed(rows.series.astype(np.int64) << 24 | rows.period) % self.horizon
-            origin = np.where(rows.period < end, rows.period - steps, end - 1)
+            by_series, by_period = (
+                (hashed(seed, np.arange(n)) % self.horizon).astype(np.int32)
+                for seed, n in enumerate(rows.shape)
+            )
+            back = np.tile(np.arange(1, self.horizon + 1, dtype=np.int32), 2)
+            origin = rows.period - back[by_series[rows.series] + by_period[rows.period]]
+            np.putmask(origin, rows.period >= end, end - 1)
         if (later := np.flatnonzero(rows.period >= end)).size:
             ahead = rows.take(later).shifted(end)
             flags = {

@@ -1,7 +1,7 @@
 """Values and window means at given cells of a grid, by running sums."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,24 +46,33 @@ class Trailing:
         self.values = values
         self.n_periods = values.shape[1]
         self.start = series * (self.n_periods + 1)
+        self._end: Ints | None = None
 
     def value(self, period: Ints) -> Floats:
         """Each row's value in `period`."""
-        return self._padded.take(self.start + np.clip(period, -1, self.n_periods))
+        return self._padded.take(self.start + period.clip(-1, self.n_periods))
 
     def mean(self, end: Ints, width: int) -> Floats:
         """Each row's mean of the observed values in the `width` periods up to `end`."""
-        low, high = self.edge(end - width), self.edge(end)
+        low = self.edge(end - width)
+        if end is not self._end:  # most windows end at the origin
+            self._end, self._high = end, self.edge(end)
+            self._totals = self._sums.take(self._high), self._observed(self._high)
         with np.errstate(invalid="ignore"):  # NaN where nothing was observed
-            return (self._sums.take(high) - self._sums.take(low)) / self.count(low, high)
+            return (self._totals[0] - self._sums.take(low)) / (
+                self._totals[1] - self._observed(low)
+            )
 
     def edge(self, period: Ints) -> Ints:
         """Where the running sums through `period` lie."""
-        return self.start + np.clip(period + 1, 0, self.n_periods)
+        return self.start + (period + 1).clip(0, self.n_periods)
 
     def count(self, low: Ints, high: Ints) -> Ints:
         """The number of observed values between two edges."""
-        return self._counts.take(high) - self._counts.take(low)
+        return self._observed(high) - self._observed(low)
+
+    def _observed(self, edge: Ints) -> Ints:
+        return self._counts.take(edge)
 
     @cached_property
     def _padded(self) -> Array:
@@ -99,17 +108,19 @@ class SalesAsOf(Trailing):
 
     def value(self, period: Ints) -> Floats:
         """Each row's sales in `period`, which is NaN if that follows its origin."""
-        hidden: Any = period > self.origin
+        values, hidden = super().value(period), period > self.origin
         if self.outage is not None:
-            hidden |= self._lost(self.edge(period - 1), self.edge(period)) > 0
-        return np.where(hidden, np.nan, super().value(period))
+            hidden |= self._lost(self.edge(period)) > self._lost(self.edge(period - 1))
+        if hidden.any():
+            values[hidden] = np.nan
+        return values
 
-    def count(self, low: Ints, high: Ints) -> Ints:
-        """The number of observed values between two edges."""
-        return super().count(low, high) - (0 if self.outage is None else self._lost(low, high))
+    def _observed(self, edge: Ints) -> Ints:
+        observed = super()._observed(edge)
+        return observed if self.outage is None else observed - self._lost(edge)
 
-    def _lost(self, low: Ints, high: Ints) -> Ints:
-        return self._outages.take(np.clip(self._resumed, low, high)) - self._outages.take(low)
+    def _lost(self, edge: Ints) -> Ints:
+        return self._outages.take(np.minimum(edge, self._resumed))
 
     @cached_property
     def _resumed(self) -> Ints:

@@ -41,11 +41,11 @@ def seasonal_index(panel: Panel, n_ahead: int) -> Floats:
     cycles = [length for length in calendar.seasons[:-1] if 2 * length <= n_periods]
     cycle = max(cycles, default=1)
     index = np.ones((n_series, n_periods + n_ahead), dtype=np.float32)
-    sales = panel.sales if panel.outage is None else np.where(panel.outage, np.nan, panel.sales)
+    sales = np.where(False if panel.outage is None else panel.outage, np.nan, panel.sales)
     if cycle > 1:
         index[:] = short_index(sales, cycle)[:, np.arange(index.shape[1]) % cycle]
         index *= profile_drift(sales / index[:, :n_periods], cycle, n_ahead)
-        sales = sales / index[:, :n_periods]
+        sales /= index[:, :n_periods]
     if calendar.years_back(n_periods, 1):
         yearly = _YearlyIndex(sales, panel, n_ahead, cycle)
 
@@ -119,6 +119,8 @@ def moving_days(calendar: Calendar, n_periods: int) -> Floats:
 
 
 class _YearlyIndex:
+    """The sources of the yearly index, and their weights. It overwrites `sales`."""
+
     def __init__(self, sales: Floats, panel: Panel, n_ahead: int, cycle: int) -> None:
         self.sales, self.cycle, self.year = sales, cycle, panel.calendar.seasons[-1]
         self.n_periods, self.length = sales.shape[1], sales.shape[1] + n_ahead
@@ -127,12 +129,12 @@ class _YearlyIndex:
         self.trend = np.empty(sales.shape)
         for block in blocks(*sales.shape):
             self.trend[block] = zero_filled(centred_mean(sales[block], self.year))
-        sold = np.where(self.trend > 0, sales, 0)
+        sales[~(self.trend > 0)] = 0
 
         self.pooled: list[tuple[Ints, Floats]] = []
         for number, groups in enumerate(panel.keys.groupings()):
             members = indicator(groups)
-            totals = self._other_years(members @ sold), self._other_years(members @ self.trend)
+            totals = self._other_years(members @ sales), self._other_years(members @ self.trend)
             widths = [1, self.wide] if number == 0 else sorted({1, cycle})
             self.pooled += [(groups, _excess(*totals, width)) for width in widths]
         feasts = moving_days(panel.calendar, self.length)
@@ -151,7 +153,7 @@ class _YearlyIndex:
     def _evidence(self, series: Ints | slice) -> tuple[Floats, Floats, Floats, Floats]:
         """Each source's index less 1, what it should predict, the weights and the noise."""
         trend = self.trend[series]
-        sold = np.where(trend > 0, self.sales[series], 0)
+        sold = self.sales[series]
         own = self._other_years(sold), self._other_years(trend)
         alone = [_excess(*own, width) for width in (self.cycle, self.wide)]
         sources = np.stack(alone + [excess[groups[series]] for groups, excess in self.pooled])
