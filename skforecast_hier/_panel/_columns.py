@@ -112,10 +112,8 @@ def _factorize(column: Column) -> tuple[Ints, Column]:
         lookup = np.full(known.max(initial=0) + 2, -1)  # its own codes spare hashing the text
         lookup[known] = np.arange(len(known))
         return lookup[rows], distinct.cast(nw.String)
-    codes = column.replace_strict(
-        distinct.to_list(), range(len(distinct)), default=-1, return_dtype=nw.Int32
-    )
-    return codes.to_numpy(), distinct
+    codes = column.replace_strict(distinct.to_list(), range(len(distinct)), return_dtype=nw.Int32)
+    return codes.fill_null(-1).to_numpy(), distinct
 
 
 def as_text(values: Array) -> Array:

@@ -91,16 +91,16 @@ def _read_text(path: Path, expected: Sequence[str]) -> Source:
     )
     if not _is_header(header, expected):
         raise _no_header(path, expected, header)
+    # A header of our own has one more column, which catches the cells beyond the file's.
+    end, spare = "\n" if "\n" in text else "\r", delimiter.join(map(str, range(len(header) + 1)))
+    body = text.split(end, number + 1)[number + 1 :]
     frame = pl.read_csv(
-        text.encode(),
+        end.join([spare, *body]).encode(),
         separator=delimiter,
-        eol_char="\n" if "\n" in text else "\r",
-        skip_lines=number,
-        has_header=False,
-        schema={str(position): pl.String for position in range(len(header) + 1)},
-        missing_columns="insert",
+        eol_char=end,
+        infer_schema=False,
         truncate_ragged_lines=True,
-    )[1:]
+    )
     if (beyond := frame[:, -1].str.strip_chars().fill_null("") != "").any():
         raise ValueError(
             f"{path}, line {number + 2 + beyond.arg_true()[0]}: there are more cells than the "
