@@ -133,7 +133,7 @@ def forecaster():
         "`MOLSSelector`, then `DemandRegressor`": make_pipeline(MOLSSelector(), DemandRegressor()),
         "`HEFSRegressor`": HEFSRegressor(),
     }
-    header("Panel", "Estimator", "WRMSSE", "WAPE", "Bias", "Seconds")
+    header("Panel", "Estimator", "WRMSSE", "WAPE", "Bias")
     for name in ("walmart", "m5"):
         panel_folds = list(folds(PANELS[name], 2))
         for label, estimator in estimators.items():
@@ -148,7 +148,7 @@ def forecaster():
                 return model.fit(fold.train.drop(columns="y"), fold.train.y).predict(fold.future)
 
             result = scored(forecast, panel_folds)
-            row(name, label, result.wrmsse, result.wape, f"{result.bias:+.1%}", result.seconds)
+            row(name, label, result.wrmsse, result.wape, f"{result.bias:+.1%}")
 
 
 if __name__ == "__main__":

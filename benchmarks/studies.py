@@ -55,10 +55,10 @@ def variants(price):
     }
 
 
-def sampled(name):
+def sampled(name, weeks=10_000):
     sales = PANELS[name].load()
     series = np.random.default_rng(0).permutation(np.sort(sales.unique_id.unique()))[:N_SERIES]
-    recent = sales.ds > sales.ds.max() - pd.Timedelta(weeks=156)
+    recent = sales.ds > sales.ds.max() - pd.Timedelta(weeks=weeks)
     return sh.complete_panel(sales[sales.unique_id.isin(series) & recent])
 
 
@@ -81,7 +81,7 @@ def tuned_pipeline():
 
 
 def study(name, price):
-    sales = sampled(name)
+    sales = sampled(name, weeks=156)
     train, test = (
         sales.iloc[rows] for rows in next(sh.PanelTimeSeriesSplit(1, horizon=HORIZON).split(sales))
     )

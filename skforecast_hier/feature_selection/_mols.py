@@ -21,7 +21,7 @@ from skforecast_hier._params import (
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.feature_selection._base import Selector
 from skforecast_hier.feature_selection._fitness import Fitness
-from skforecast_hier.feature_selection._linear import forward_order
+from skforecast_hier.feature_selection._linear import Donors, forward_order
 from skforecast_hier.feature_selection._nsga import (
     one_step,
     pareto_ranks,
@@ -180,7 +180,7 @@ class MOLSSelector(CallbackSupportMixin, Selector):
             if self.time_blocks
             else None
         )
-        fitness = Fitness(values, target, side, rng)
+        fitness = Fitness(Donors(values).fill(values), target, side, rng)
         kept, reserved = named_columns(self, self.keep, "keep"), self._reserved()
         free = ~(kept | reserved)[columns]
         free &= fitness.varies | ~(free & fitness.varies).any()

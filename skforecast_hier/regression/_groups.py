@@ -13,7 +13,7 @@ from skforecast_hier._panel._grids import ratio
 from skforecast_hier._panel._reserved import STEP
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.feature_selection._codec import standardised
-from skforecast_hier.feature_selection._linear import forward_order
+from skforecast_hier.feature_selection._linear import Donors, forward_order
 from skforecast_hier.regression._layers import Linear
 
 _ROWS = 5000
@@ -67,6 +67,7 @@ def found_groups(
     for column in np.flatnonzero(categorical):  # as its mean target, a category has a linear effect
         codes = np.nan_to_num(X[:, column] + 1).astype(np.intp)
         X[:, column] = ((np.bincount(codes, y) + 10 * y.mean()) / (np.bincount(codes) + 10))[codes]
+    X = Donors(X).fill(X)
     informative = np.argsort(-mutual_information(X, y), kind="stable")
     linear = forward_order(standardised(X).T, y, min(len(informative), 32))
     rankings = [informative, np.append(linear, informative[~np.isin(informative, linear)])]

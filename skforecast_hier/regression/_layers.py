@@ -8,9 +8,10 @@ import numpy as np
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
-from skforecast_hier._panel._grids import observed_mean, ratio
+from skforecast_hier._panel._grids import ratio
 from skforecast_hier._threads import thread_count
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.feature_selection._linear import Donors
 from skforecast_hier.regression._wrapping import fit_weighted
 
 #: From this many rows on, one fold weighs the members, and their own fit is as good as unseen.
@@ -24,9 +25,9 @@ class Linear(RegressorMixin, BaseEstimator):
     """Adaptive ridge, with the penalty that generalised cross-validation picks.
 
     A first fit sets each column's own penalty, which favours the few columns that matter. If
-    `robust`, a short table's outliers count for less, as under Huber's loss. Missing values take
-    the column's mean, and categorical columns are ignored. Predictions are held to a margin
-    around the targets seen, so that one wild input cannot give a wild forecast.
+    `robust`, a short table's outliers count for less, as under Huber's loss. Missing values are
+    filled from a similar column, and categorical columns are ignored. Predictions are held to a
+    margin around the targets seen, so that one wild input cannot give a wild forecast.
     """
 
     def __init__(self, categorical: Mask | None = None, robust: bool = False) -> None:
@@ -38,9 +39,9 @@ class Linear(RegressorMixin, BaseEstimator):
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         rows = slice(None, None, 1 + len(y) // (2 * LARGE))
         X, y, weights = X[rows].astype(np.float64), y[rows], weights[rows] + 1e-12 * weights.max()
-        self.fill_ = observed_mean(X, axis=0, default=0)
+        self.donors_ = Donors(X)
         self.limits_ = (y.min() - np.ptp(y), y.max() + np.ptp(y))
-        X = np.where(np.isnan(X), self.fill_, X)
+        X = self.donors_.fill(X)
         self._solve(X, y, weights)
         for _ in range(2 if self.robust and len(y) < SHORT else 0):
             errors = np.abs(y - self.predict(X)) * np.sqrt(weights)
@@ -70,7 +71,7 @@ class Linear(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Floats) -> Floats:
         """Predict."""
-        filled = np.where(np.isnan(X), self.fill_.astype(X.dtype), X) if np.isnan(X).any() else X
+        filled = self.donors_.fill(X)
         return np.clip(np.einsum("ij,j->i", filled, self.coef_) + self.intercept_, *self.limits_)
 
 

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from skforecast_hier import MOLSSelector, NearDuplicateSelector, codec
+from skforecast_hier.feature_selection._linear import Donors
 from skforecast_hier.feature_selection._nsga import crowding_distances, pareto_ranks, survivors
 from tests.helpers import seeds
 
@@ -96,3 +97,9 @@ def test_of_two_duplicates_the_one_closer_to_the_target_stays():
     assert list(NearDuplicateSelector().fit(table, Y).get_feature_names_out()) == ["c", "h"]
     assert list(NearDuplicateSelector().fit(table).get_feature_names_out()) == ["copy", "h"]
     assert NearDuplicateSelector(0.91).fit(table).get_support().all()
+
+
+def test_missing_values_are_filled_from_the_most_similar_column():
+    values = np.column_stack([X.a, X.b, 3 * X.b + 1])
+    holed = np.where((np.arange(500)[:, None] < 100) & [False, False, True], np.nan, values)
+    assert_allclose(Donors(holed).fill(holed), values, atol=0.3)
