@@ -189,7 +189,9 @@ def _part_terms(
         weight, table = part.weights[member], learner.table(panel, examples)
         level = learner.level(table)
         anchor = level if learner.seasonal else start
-        terms["seasonal index"] += weight * (anchor - start)
+        smoothed = part.weights["smoothing"] * (anchor - start)  # it follows the same index
+        terms["seasonal index"] += weight * (anchor - start) + smoothed
+        terms["exponential smoothing"] -= smoothed
         for estimator, own in learner.assign(examples):
             X = learner.frame(
                 {name: values[own] for name, values in table.items()}, panel, examples.take(own)
