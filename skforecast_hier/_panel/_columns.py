@@ -112,7 +112,8 @@ def _factorize(column: Column) -> tuple[Ints, Column]:
         lookup = np.full(known.max(initial=0) + 2, -1)  # its own codes spare hashing the text
         lookup[known] = np.arange(len(known))
         return lookup[rows], distinct.cast(nw.String)
-    codes = column.replace_strict(distinct.to_list(), range(len(distinct)), return_dtype=nw.Int32)
+    plain, known = (c.cast(nw.Int64) if c.dtype == nw.Datetime else c for c in (column, distinct))
+    codes = plain.replace_strict(known.to_list(), range(len(known)), return_dtype=nw.Int32)
     return codes.fill_null(-1).to_numpy(), distinct
 
 
@@ -201,6 +202,13 @@ class Coded:
     def write(self, backend: Backend) -> Column:
         """Decode to a column of the library `backend`."""
         return gather(new_column(self.values, backend), self.codes)
+
+    def categorical(self, backend: Backend) -> Column:
+        """Decode to a categorical column, unless these are numbers, which polars keeps as such."""
+        values = new_column(self.values, backend)
+        if values.dtype == nw.String or values.implementation.is_pandas_like():
+            values = values.cast(nw.Categorical)
+        return gather(values, self.codes)
 
 
 def new_column(values: Array, backend: Backend) -> Column:

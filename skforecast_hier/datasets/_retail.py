@@ -96,7 +96,7 @@ def make_retail_panel(
     ids = Coded(np.arange(len(item)), tags["item"].text() + "_" + tags["store"].text())
 
     def categorical(column: Coded) -> Any:
-        return gather(column.write(backend).cast(nw.Categorical), series)
+        return gather(column.categorical(backend), series)
 
     columns = {"unique_id": categorical(ids), "ds": calendar.write(period), "y": sales}
     columns |= {name: categorical(tag) for name, tag in tags.items()}

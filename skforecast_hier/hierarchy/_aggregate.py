@@ -43,7 +43,11 @@ def aggregate(
     begun = np.maximum.accumulate(rows.present, axis=1)
     kept = np.vstack([abs(hierarchy.aggregation_matrix) @ begun > 0, begun])
     node, period = np.nonzero(kept)
-    columns = hierarchy._node_columns(node) | {time_col: rows.calendar.write(period)}
+    columns = {  # forecasting libraries take further columns only as numbers or categories
+        name: column if name == "unique_id" else column.categorical(table.implementation)
+        for name, column in hierarchy._node_columns(node).items()
+    }
+    columns[time_col] = rows.calendar.write(period)
     for name in names:
         grid = rows.grid(rows.finite(to_floats(table[name]), name), 0.0)
         if np.isnan(grid).any():

@@ -56,9 +56,9 @@ class Hierarchy:
     ...     {"unique_id": ["a", "b", "c"], "store": ["N", "N", "S"], "ds": 1, "y": [1, 2, 4]}
     ... )
     >>> hierarchy = Hierarchy.from_frame(sales, [[], ["store"]])
-    >>> hierarchy.aggregate(sales).fillna("")
+    >>> hierarchy.aggregate(sales)
         level unique_id store  ds    y
-    0   total     total         1  7.0
+    0   total     total   NaN   1  7.0
     1   store   store=N     N   1  3.0
     2   store   store=S     S   1  4.0
     3  bottom         a     N   1  1.0
@@ -211,7 +211,8 @@ class Hierarchy:
         Returns
         -------
         DataFrame
-            The columns of `nodes`, then `by`, `time_col` and the sums.
+            The columns of `nodes`, then `by`, `time_col` and the sums. Without `by`, the level and
+            the keys are categorical, so that statsforecast takes the frame as it is.
         """
         return aggregate(self, as_table(frame, "frame"), value_col, time_col, by, freq)
 

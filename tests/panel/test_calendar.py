@@ -42,6 +42,13 @@ def test_other_calendars(to_frame, dates):
     assert list(as_pandas(complete_panel(to_frame(export(dates)))).ds) == dates
 
 
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_every_time_unit_is_kept(to_frame, unit):
+    frame = to_frame(export(pd.date_range("2024-01-01", periods=9, unit=unit)))
+    result = complete_panel(frame)
+    assert (len(result), result["ds"].dtype) == (9, frame["ds"].dtype)
+
+
 def test_dates_may_be_text_objects_or_a_date_column():
     dates = pd.date_range("2024-01-01", periods=9, freq="W")
     for spelled in (dates.strftime("%Y-%m-%d"), dates.date):
