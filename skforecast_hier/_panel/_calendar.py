@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 
 from skforecast_hier._panel._columns import Backend, Column, gather
+from skforecast_hier._panel._dates import ONE_DAY, ONE_MONTH
 from skforecast_hier._panel._times import DAY, STAMP, Times, show_stamp, write_stamps
 from skforecast_hier._typing import Array, Ints, Mask
 
@@ -101,7 +102,7 @@ class Calendar:
             days = ticks.astype("M8[D]")
         else:
             first, following = ((ticks + i).astype("M8[M]").astype("M8[D]") for i in (0, 1))
-            days = np.minimum(first + (self.day - 1), following - 1)
+            days = np.minimum(first + (self.day - 1) * ONE_DAY, following - ONE_DAY)
         return days.astype(STAMP) + np.timedelta64(self.clock, "us")
 
     def dates(self, periods: Ints) -> Array:
@@ -114,11 +115,11 @@ class Calendar:
         """Give each period's first day, and the day after its last."""
         start = self.dates(periods).astype("M8[D]")
         if self.unit == "month":
-            months = start.astype("M8[M]") - (self.step - 1) * (self.day == 31)
-            return months.astype("M8[D]"), (months + self.step).astype("M8[D]")
+            months = start.astype("M8[M]") - (self.step - 1) * (self.day == 31) * ONE_MONTH
+            return months.astype("M8[D]"), (months + self.step * ONE_MONTH).astype("M8[D]")
         length = int(np.ceil(self.days))
-        start = start - (length - 1) * dated_by_end
-        return start, start + length
+        start = start - (length - 1) * dated_by_end * ONE_DAY
+        return start, start + length * ONE_DAY
 
     def numbers(self, periods: Ints) -> Array:
         """Give each period as the reserved column holds it."""

@@ -4,6 +4,8 @@ import numpy as np
 
 from skforecast_hier._typing import Array, Ints
 
+ONE_DAY, ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+
 
 def _elapsed(dates: Array, unit: str, since: str) -> Ints:
     """Count whole `unit`s from the start of the enclosing `since`."""
@@ -48,11 +50,11 @@ def year(dates: Array) -> Ints:
 def days_in_month(dates: Array) -> Ints:
     """28 to 31."""
     months = dates.astype("M8[M]")
-    return ((months + 1).astype("M8[D]") - months.astype("M8[D]")).astype(np.int64)
+    return ((months + ONE_MONTH).astype("M8[D]") - months.astype("M8[D]")).astype(np.int64)
 
 
 def _thursday(dates: Array) -> Array:
-    return dates.astype("M8[D]") + (3 - day_of_week(dates))
+    return dates.astype("M8[D]") + (3 - day_of_week(dates)) * ONE_DAY
 
 
 def iso_week(dates: Array) -> Ints:
@@ -71,7 +73,7 @@ def days_from_easter(dates: Array) -> Ints:
     cycle, century = years % 19, years // 100
     moon = (19 * cycle + 15 + (3 * century + 3) // 4 - (8 * century + 13) // 25) % 30
     moon -= (moon + cycle // 11) // 29
-    march = (dates.astype("M8[Y]").astype("M8[M]") + 2).astype("M8[D]")
-    full_moon = march + 20 + moon
-    easter = full_moon + 7 - (day_of_week(full_moon) + 1) % 7
+    march = (dates.astype("M8[Y]").astype("M8[M]") + 2 * ONE_MONTH).astype("M8[D]")
+    full_moon = march + (20 + moon) * ONE_DAY
+    easter = full_moon + (7 - (day_of_week(full_moon) + 1) % 7) * ONE_DAY
     return (dates.astype("M8[D]") - easter).astype(np.int64)

@@ -159,7 +159,9 @@ class HolidayFeatures(DateFeatures):
             )
             codes = np.concatenate([[-1], positions(names, self.names_), [-1]])
             inside, after = np.searchsorted(days, start), np.searchsorted(days, stop)
-            gaps = np.minimum([days[inside] - stop + 1, start - days[after - 1]], _FAR).astype(int)
+            gaps = np.minimum(
+                [days[inside] - stop + _dates.ONE_DAY, start - days[after - 1]], _FAR
+            ).astype(int)
             is_open = ~np.isin(_dates.day_of_week(all_days), self.closed_weekdays)
             is_open &= ~(np.isin(all_days, days) & self.closed_on_holidays)
             opened = running_sum(is_open[None])[0]
