@@ -17,7 +17,8 @@ def panel(start="2019-01-07", end="2021-01-04", freq="W-MON", n_series=10):
 
 @given(seeds, st.integers(1, 4), st.integers(1, 6), st.integers(1, 6))
 def test_origins_are_shared_and_count_periods(seed, n_splits, horizon, step):
-    X = panel().sample(frac=0.7, random_state=seed).query("ds != '2020-12-21'")
+    X = panel().sample(frac=0.7, random_state=seed)
+    X = X[X.ds != pd.Timestamp("2020-12-21")]
     splits = list(PanelTimeSeriesSplit(n_splits, horizon=horizon, step=step).split(X))
     assert len(splits) == n_splits
     for back, (train, test) in enumerate(reversed(splits)):
