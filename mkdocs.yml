@@ -15,6 +15,7 @@ plugins:
             show_source: false
             show_bases: false
             heading_level: 3
+            inherited_members: true
             merge_init_into_class: true
 nav:
   - index.md

@@ -25,6 +25,7 @@ class Method(StrEnum):
     bottom_up = "bottom_up"
     ols = "ols"
     wls_struct = "wls_struct"
+    wls_volume = "wls_volume"
     wls_var = "wls_var"
     mint_shrink = "mint_shrink"
     mint_cov = "mint_cov"

@@ -38,7 +38,7 @@ class Assortment:
         )
         sizes = np.cumsum([len(labels) for labels in keys])[:-1]
         found = np.split(positions(np.concatenate(keys), history.keys.labels), sizes)
-        hierarchy = Hierarchy._from_keys(history.keys, schema.levels, history.calendar.backend)
+        hierarchy = Hierarchy.from_keys(history.keys, schema.levels, history.calendar.backend)
         index = dict(zip(history.partitions.parts, found, strict=True))
         closed, idle = np.swapaxes(periods, 0, 1)  # a small partition cannot tell the two apart
         shut = closed.any(axis=0) & idle.all(axis=0)

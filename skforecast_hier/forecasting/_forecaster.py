@@ -305,7 +305,7 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         plan = self._plan(X_future)
         hierarchy = plan.hierarchy
         chosen = as_list(hierarchy.levels if levels is None else levels)
-        nodes = np.unique(np.concatenate([hierarchy._level_nodes(level) for level in chosen]))
+        nodes = np.unique(np.concatenate([hierarchy.find_level(level) for level in chosen]))
         if (needed := 24 * n_paths * len(plan.base) * len(nodes)) > physical_memory():
             raise MemoryError(
                 f"{n_paths:,} paths of {len(nodes):,} nodes need about {needed / 1e9:,.0f} GB. "

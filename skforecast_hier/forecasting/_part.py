@@ -93,7 +93,7 @@ def fit_part(part: Part, recipe: Recipe, holdout: Holdout, schema: Schema | None
 
     weights = model.prior()
     if recipe.blend is None and len(members) > 1:
-        hierarchy = Hierarchy._from_keys(panel.keys, schema.levels if schema else [], None)
+        hierarchy = Hierarchy.from_keys(panel.keys, schema.levels if schema else [], None)
         errors = np.array([hierarchy.sum_up(forecast - actual) for forecast in members.values()])
         volume = hierarchy.sum_up(_volume(panel, recipe.horizon)[None])[0]
         products = error_products(errors, volume, hierarchy.node_level)

@@ -15,7 +15,6 @@ from skforecast_hier.forecasting._future import base_forecasts, read_future
 from skforecast_hier.forecasting._launches import launch_forecasts
 from skforecast_hier.forecasting._state import State, noise_of
 from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.hierarchy._layout import find_nodes
 from skforecast_hier.reconciliation import ReconcilerTransformer
 
 
@@ -87,7 +86,7 @@ class Plan:
         """Add the launches to every node, and any new series to the hierarchy."""
         hierarchy, was, base = self.hierarchy, None, zero_filled(self.base)
         if len(self.rows.keys) > hierarchy.n_series:
-            hierarchy = Hierarchy._from_keys(self.rows.keys, self.state.schema.levels, self.backend)
+            hierarchy = Hierarchy.from_keys(self.rows.keys, self.state.schema.levels, self.backend)
             was = positions(hierarchy.labels, self.hierarchy.labels)
             base = np.where(was < 0, 0, base[:, was])
         base += hierarchy.sum_up(launches)
@@ -121,7 +120,7 @@ class Plan:
         require_columns(table, ["forecast"], f"It must hold the values of {name}.")
         keys = replace(self.rows.keys, labels=self.hierarchy.labels)
         rows = Rows.place(
-            keys, find_nodes(self.hierarchy, table), self.rows.calendar, Times.read(table, time_col)
+            keys, self.hierarchy.find_rows(table), self.rows.calendar, Times.read(table, time_col)
         )
         rows.check_horizon(0, self.n_steps, start=0)
         rows = replace(rows, n_periods=self.n_steps)
@@ -136,7 +135,7 @@ class Plan:
     def write(self, values: dict[str, Floats], nodes: Ints | None = None) -> Frame:
         """Make a long frame of `nodes`, from arrays with a column for each of them."""
         nodes = np.arange(self.hierarchy.n_nodes) if nodes is None else nodes
-        columns = self.hierarchy._node_columns(nodes.repeat(self.n_steps))
+        columns = self.hierarchy.node_columns(nodes.repeat(self.n_steps))
         steps = np.tile(np.arange(self.n_steps), len(nodes))
         columns[self.state.schema.time_col] = self.rows.calendar.write(steps, self.backend)
         columns |= {name: wide.T.ravel() for name, wide in values.items()}

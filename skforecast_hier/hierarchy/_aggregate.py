@@ -1,7 +1,6 @@
 """Sum a long frame of the series to every node."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,14 +17,12 @@ from skforecast_hier._panel._keys import Keys
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._times import Times
 from skforecast_hier._typing import Frame, Ints
-from skforecast_hier.hierarchy._layout import Layout, find_nodes, fold_columns
-
-if TYPE_CHECKING:
-    from skforecast_hier.hierarchy._hierarchy import Hierarchy
+from skforecast_hier.hierarchy._layout import Layout, fold_columns
+from skforecast_hier.hierarchy._nodes import Nodes
 
 
 def aggregate(
-    hierarchy: "Hierarchy",
+    hierarchy: Nodes,
     table: Table,
     value_col: str | Sequence[str] | None,
     time_col: str,
@@ -34,7 +31,7 @@ def aggregate(
 ) -> Frame:
     """Implement :meth:`Hierarchy.aggregate`."""
     by = fold_columns(table, by)
-    names = as_list(value_col) or _default_values(table, {time_col, *by, *hierarchy._key_columns})
+    names = as_list(value_col) or _default_values(table, {time_col, *by, *hierarchy.key_columns})
     require_columns(table, names or ["y"], "Name the columns to sum with value_col=.")
     if by:
         return _sum_folds(Layout.read(hierarchy, table, time_col, by), names)
@@ -45,7 +42,7 @@ def aggregate(
     node, period = np.nonzero(kept)
     columns = {  # forecasting libraries take further columns only as numbers or categories
         name: column if name == "unique_id" else column.categorical(table.implementation)
-        for name, column in hierarchy._node_columns(node).items()
+        for name, column in hierarchy.node_columns(node).items()
     }
     columns[time_col] = rows.calendar.write(period)
     for name in names:
@@ -56,11 +53,9 @@ def aggregate(
     return new_frame(columns, table.implementation)
 
 
-def series_rows(
-    hierarchy: "Hierarchy", table: Table, time_col: str, freq: str | int | None
-) -> Rows:
+def series_rows(hierarchy: Nodes, table: Table, time_col: str, freq: str | int | None) -> Rows:
     """Decode a long table of the hierarchy's series."""
-    series = _as_series(hierarchy, find_nodes(hierarchy, table))
+    series = _as_series(hierarchy, hierarchy.find_rows(table))
     keys = Keys(hierarchy.labels[hierarchy.n_aggregates :], {}, [*hierarchy.levels.values()][-1])
     times = Times.read(table, time_col)
     rows = Rows.place(keys, series, infer_calendar(times, series, freq), times)
@@ -86,7 +81,7 @@ def _default_values(table: Table, keys: set[str]) -> list[str]:
     return [name for name, dtype in table.schema.items() if dtype.is_numeric() and name not in keys]
 
 
-def _as_series(hierarchy: "Hierarchy", nodes: Ints) -> Ints:
+def _as_series(hierarchy: Nodes, nodes: Ints) -> Ints:
     if (above := nodes < hierarchy.n_aggregates).any():
         raise ValueError(
             f"The frame already has the aggregate {listing(hierarchy.labels[nodes[above][:1]])}. "

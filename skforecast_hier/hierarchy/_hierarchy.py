@@ -1,8 +1,6 @@
 """The hierarchy as an immutable value."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +12,10 @@ from skforecast_hier._panel._columns import (
     as_list,
     as_table,
     is_frame,
-    listing,
-    new_frame,
 )
-from skforecast_hier._panel._grids import zero_filled
 from skforecast_hier._panel._keys import Keys
-from skforecast_hier._typing import Array, Floats, Frame, Ints, Mask
+from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy._aggregate import aggregate
-from skforecast_hier.hierarchy._constraints import coherence_constraints
 from skforecast_hier.hierarchy._levels import (
     Levels,
     build_levels,
@@ -29,10 +23,10 @@ from skforecast_hier.hierarchy._levels import (
     tag_columns,
 )
 from skforecast_hier.hierarchy._matrix import implied_levels, read_matrix, tagged_levels
+from skforecast_hier.hierarchy._nodes import Nodes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Hierarchy:
+class Hierarchy(Nodes):
     """The nodes that a set of series rolls up into, through nested or crossed levels.
 
     Build one with :meth:`from_frame` or :meth:`from_matrix`. It is immutable, so cloning an
@@ -48,6 +42,10 @@ class Hierarchy:
         Each node's position in `levels`.
     aggregation_matrix : sparse array of shape (n_aggregates, n_series)
         The aggregates' rows of the summing matrix.
+    key_columns : dict
+        Each node's id and tags, as integer codes.
+    backend : str or None
+        The frame library of `nodes`.
 
     Examples
     --------
@@ -65,16 +63,6 @@ class Hierarchy:
     4  bottom         b     N   1  2.0
     5  bottom         c     S   1  4.0
     """
-
-    labels: Array
-    levels: Mapping[str, tuple[str, ...]]
-    node_level: Ints
-    aggregation_matrix: sparse.csr_array
-    _key_columns: Mapping[str, Coded] = field(default_factory=dict)
-    _backend: Backend = None
-
-    def __post_init__(self) -> None:
-        self.labels.flags.writeable = self.node_level.flags.writeable = False
 
     @classmethod
     def from_frame(
@@ -94,10 +82,11 @@ class Hierarchy:
         """
         table = as_table(frame, "frame")
         keys, _ = Keys.read(table, as_list(id_col), tag_columns(levels))
-        return cls._from_keys(keys, levels, table.implementation)
+        return cls.from_keys(keys, levels, table.implementation)
 
     @classmethod
-    def _from_keys(cls, keys: Keys, levels: Levels, backend: Backend) -> Self:
+    def from_keys(cls, keys: Keys, levels: Levels, backend: Backend = None) -> Self:
+        """Build the hierarchy of series that are already decoded, such as a history's ``keys``."""
         built, bottom = build_levels(keys, levels)
         sizes = [len(level.example) for level in built]
         offsets = np.cumsum([0, *sizes], dtype=np.int32)
@@ -153,33 +142,7 @@ class Hierarchy:
             level, level_names = tagged_levels(tags, names, matrix.shape[0])
         levels = dict.fromkeys(level_names[:-1], ()) | {level_names[-1]: ("unique_id",)}
         backend = as_table(S).implementation if is_frame(S) else None
-        return cls(names, levels, level, matrix, _backend=backend)
-
-    @property
-    def n_nodes(self) -> int:
-        """The number of nodes, series included."""
-        return len(self.labels)
-
-    @property
-    def n_series(self) -> int:
-        """The number of bottom series."""
-        return int(self.aggregation_matrix.shape[1])
-
-    @property
-    def n_aggregates(self) -> int:
-        """The number of nodes above the series."""
-        return self.n_nodes - self.n_series
-
-    @property
-    def summing_matrix(self) -> sparse.csr_array:
-        """The sparse matrix of shape (n_nodes, n_series) that sums the series to every node."""
-        identity = sparse.eye_array(self.n_series, format="csr")
-        return sparse.vstack([self.aggregation_matrix, identity], format="csr")
-
-    @property
-    def nodes(self) -> Frame:
-        """A row per node: its ``level``, its label as ``unique_id``, and its key columns."""
-        return new_frame(self._node_columns(np.arange(self.n_nodes)), self._backend)
+        return cls(names, levels, level, matrix, backend=backend)
 
     def aggregate(
         self,
@@ -215,69 +178,6 @@ class Hierarchy:
             the keys are categorical, so that statsforecast takes the frame as it is.
         """
         return aggregate(self, as_table(frame, "frame"), value_col, time_col, by, freq)
-
-    def sum_up(self, bottom: Floats) -> Floats:
-        """Sum an array of shape (n_periods, n_series) to one of shape (n_periods, n_nodes).
-
-        NaN is left out of sums, and a sum of nothing but NaN is NaN.
-        """
-        bottom = np.asarray(bottom, dtype=np.float64)
-        empty = np.isnan(bottom)
-        if not empty.any():
-            return np.hstack([(self.aggregation_matrix @ bottom.T).T, bottom])
-        sums = self.aggregation_matrix @ zero_filled(bottom).T
-        sums[abs(self.aggregation_matrix) @ ~empty.T == 0] = np.nan
-        return np.hstack([sums.T, bottom])
-
-    def _node_columns(self, nodes: Ints) -> dict[str, Any]:
-        """The columns that lead every long output."""
-        if "level" in self._key_columns:
-            raise ValueError("The key column 'level' clashes with the output's own. Rename it.")
-        columns = {
-            "level": Coded(self.node_level[nodes], np.array(list(self.levels), dtype=object)),
-            "unique_id": Coded(nodes, self.labels),
-        }
-        keys = {name: c.take(nodes) for name, c in self._key_columns.items() if name not in columns}
-        return columns | keys
-
-    def _level_nodes(self, level: str | Sequence[str] | None) -> Ints:
-        """The nodes of a level, given by its name or its columns. None is the total."""
-        names = list(self.levels)
-        wanted = set(as_list(level))
-        if isinstance(level, str) and level in names:
-            return np.flatnonzero(self.node_level == names.index(level))
-        if wanted:
-            for number, (name, columns) in enumerate(self.levels.items()):
-                if wanted in (set(columns), {name}):
-                    return np.flatnonzero(self.node_level == number)
-        elif (totals := np.flatnonzero(self._sizes == self.n_series)).size:
-            return totals[:1]
-        raise ValueError(
-            f"The hierarchy has no level {level or 'total'!r}. Add it to levels, or choose one "
-            f"of {listing(names, 20)}."
-        )
-
-    def _subset(self, nodes: Mask) -> Self:
-        """Keep some nodes. An aggregate then sums the series that are kept."""
-        if nodes.all():
-            return self
-        aggregates, series = np.split(nodes, [self.n_aggregates])
-        return replace(
-            self,
-            labels=self.labels[nodes],
-            node_level=self.node_level[nodes],
-            aggregation_matrix=self.aggregation_matrix[aggregates][:, series],
-            _key_columns={name: column.take(nodes) for name, column in self._key_columns.items()},
-        )
-
-    @cached_property
-    def _sizes(self) -> Ints:
-        """The number of series under each node."""
-        return np.append(np.diff(self.aggregation_matrix.indptr), np.ones(self.n_series, np.int32))
-
-    @cached_property
-    def _constraints(self) -> sparse.csr_array:
-        return coherence_constraints(self.aggregation_matrix, self.node_level)
 
     def __eq__(self, other: object) -> bool:
         return (

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,22 +12,16 @@ from skforecast_hier._panel._columns import (
     Coded,
     Table,
     as_list,
-    factorize,
     gather,
-    listing,
     new_frame,
-    positions,
-    read_values,
     require_columns,
     to_floats,
 )
-from skforecast_hier._panel._keys import Keys, group
+from skforecast_hier._panel._keys import group
 from skforecast_hier._panel._reserved import CUTOFF
 from skforecast_hier._panel._times import Times, show_stamp
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
-
-if TYPE_CHECKING:
-    from skforecast_hier.hierarchy._hierarchy import Hierarchy
+from skforecast_hier.hierarchy._nodes import Nodes
 
 
 def fold_columns(table: Table, by: str | Sequence[str] | None) -> list[str]:
@@ -35,30 +29,11 @@ def fold_columns(table: Table, by: str | Sequence[str] | None) -> list[str]:
     return [CUTOFF] if by is None and CUTOFF in table.columns else as_list(by)
 
 
-def find_nodes(hierarchy: "Hierarchy", table: Table) -> Ints:
-    """Find each row's node by its label, or by the id columns if there are only those."""
-    id_cols = ["unique_id"] if "unique_id" in table.columns else [*hierarchy.levels.values()][-1]
-    require_columns(table, id_cols, "It must hold each row's label in the hierarchy.")
-    codes, distinct = factorize(table[id_cols[0]])
-    labels = Coded(codes, read_values(distinct)).names
-    if len(id_cols) > 1 or codes.min() < 0:
-        keys, codes = Keys.read(table, id_cols)
-        labels = keys.labels
-    nodes = positions(labels, hierarchy.labels)
-    if (nodes < 0).any():
-        raise ValueError(
-            f"The column {listing(id_cols)} holds {listing(labels[nodes < 0])}, which is not "
-            f"a node of the hierarchy. Its labels are {listing(hierarchy.labels)}. Drop those "
-            "rows, or build the hierarchy from a frame that has their series."
-        )
-    return nodes[codes]
-
-
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The node and the slot of each row. A slot is one date of one fold; slots are sorted."""
 
-    hierarchy: "Hierarchy"
+    hierarchy: Nodes
     table: Table
     times: Times
     by: list[str]
@@ -68,10 +43,10 @@ class Layout:
     slot_fold: Ints
 
     @classmethod
-    def read(cls, hierarchy: "Hierarchy", table: Table, time_col: str, by: list[str]) -> Self:
+    def read(cls, hierarchy: Nodes, table: Table, time_col: str, by: list[str]) -> Self:
         """Decode a long table, in which no node may have a slot twice."""
         require_columns(table, by, "Name the columns that tell folds apart with by=.")
-        node, times = find_nodes(hierarchy, table), Times.read(table, time_col)
+        node, times = hierarchy.find_rows(table), Times.read(table, time_col)
         keys = [Coded.read(table[name]).codes + 1 for name in by]
         slot, slot_row = group([*keys, times.codes], len(table))
         fold, _ = group([codes[slot_row] for codes in keys], len(slot_row))
@@ -136,7 +111,7 @@ class Layout:
             [at + fold.start for (_, at), fold in zip(cells, self.folds, strict=True)]
         )
         order = slot * kept.shape[1] + node
-        columns = self.hierarchy._node_columns(node)
+        columns = self.hierarchy.node_columns(node)
         for name in [*self.by, self.times.name]:
             columns[name] = gather(self.table[name], self.slot_row[slot])
         columns |= {name: np.ravel(wide)[order] for name, wide in values.items()}

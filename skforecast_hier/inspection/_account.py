@@ -18,7 +18,6 @@ from skforecast_hier.forecasting._future import read_future
 from skforecast_hier.forecasting._part import Part, with_future
 from skforecast_hier.forecasting._schema import Schema
 from skforecast_hier.inspection._contributions import Contributions, NoTreesError
-from skforecast_hier.reconciliation._limits import find_labels
 
 START = "recent level"
 
@@ -74,7 +73,7 @@ def explain_forecast(
             raise ValueError(
                 f"date={date!r} is not one of the periods forecast, from {first} to {last}."
             )
-    at = find_labels(hierarchy, [node], "node")
+    at = hierarchy.find_labels([node], "node")
     members = hierarchy.summing_matrix[at].indices
     known = np.sort(members[members < forecaster.hierarchy_.n_series])
     amounts = {

@@ -19,7 +19,6 @@ from skforecast_hier.inspection._display import (
     plain,
 )
 from skforecast_hier.metrics import evaluate
-from skforecast_hier.reconciliation._limits import find_labels
 
 
 @dataclass(eq=False)
@@ -57,7 +56,7 @@ class ForecastDisplay(Display):
     ) -> Self:
         """Plot the last `n_periods` of the node with the label `node`, and its forecast."""
         plan, past = forecaster._plan(X_future), forecaster._history
-        at = find_labels(plan.hierarchy, [node], "node")
+        at = plan.hierarchy.find_labels([node], "node")
         members = plan.hierarchy.summing_matrix[at].indices
         sales = past.sales[members[members < past.n_series], -n_periods:]
         history = np.where(np.isnan(sales).all(axis=0), np.nan, np.nansum(sales, axis=0))

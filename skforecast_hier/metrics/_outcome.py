@@ -73,7 +73,7 @@ class Outcome:
         scales = [past_scales(history, horizon) for history in (above, sales)]
 
         node, step = np.divmod(np.arange(actual.size), n_steps)
-        columns = hierarchy._node_columns(node)
+        columns = hierarchy.node_columns(node)
         columns[CUTOFF] = self.rows.calendar.write(np.full(len(step), -1), self.backend)
         columns[self.time_col] = self.rows.calendar.write(step, self.backend)
         columns |= {"step": step + 1, "y": actual[step, node]}

@@ -67,7 +67,7 @@ class _HierarchicalScorer:
                 f"The column {absent[0]!r} in levels is not a tag of the series that were fitted: "
                 f"those are {history.keys.tags}. It must be text, and the same within each series."
             )
-        hierarchy = Hierarchy._from_keys(history.keys, levels, outcome.backend)
+        hierarchy = Hierarchy.from_keys(history.keys, levels, outcome.backend)
         if keeper is estimator and is_forecaster:  # it also forecasts the rows that an export omits
             series = keeper._plan(outcome.X).series
         else:

@@ -95,7 +95,7 @@ class TopDownAligner(PostProcessor):
             raise ValueError(
                 f"clip must be None or (low, high) with 0 <= low <= high: {self.clip}."
             )
-        self._references = self.hierarchy_._level_nodes(self.level)
+        self._references = self.hierarchy_.find_level(self.level)
         self._groups = self.hierarchy_.summing_matrix[self._references]
         if (self._groups.data != 1).any() or (self._groups.sum(axis=0) > 1).any():
             raise ValueError(

@@ -52,7 +52,7 @@ def node_variances(errors: Floats, counts: Floats, hierarchy: Hierarchy | None =
     """Each node's mean squared residual, or its level's median if it has too few to tell."""
     variances = ratio(np.einsum("ti,ti->i", errors, errors), counts)
     variances[(variances == 0) & (counts < min(CERTAIN_PERIODS, len(errors)))] = np.nan
-    sizes = np.ones(len(counts)) if hierarchy is None else hierarchy._sizes.astype(np.float64)
+    sizes = np.ones(len(counts)) if hierarchy is None else hierarchy.sizes.astype(np.float64)
     level = np.zeros(len(counts)) if hierarchy is None else hierarchy.node_level
     positive, unknown = variances > 0, np.isnan(variances)
     if not positive.any():

@@ -5,22 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_list, as_text, listing, positions
-from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._panel._columns import as_list, listing
+from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._bounded import ConflictError, conflict
-
-
-def find_labels(hierarchy: Hierarchy, labels: Any, parameter: str) -> Ints:
-    """Find the nodes that a parameter names."""
-    names = as_text(np.array(as_list(labels), dtype=object))
-    nodes = positions(names, hierarchy.labels) if len(names) else np.empty(0, dtype=np.intp)
-    if (nodes < 0).any():
-        raise ValueError(
-            f"{parameter} names {listing(names[nodes < 0])}, which is not a node of the "
-            f"hierarchy. Its labels are {listing(hierarchy.labels)}."
-        )
-    return nodes
 
 
 def node_limits(
@@ -37,7 +25,7 @@ def node_limits(
     if nonnegative:
         lower[:, hierarchy.n_aggregates :] = 0
     for node, pair in zip(
-        find_labels(hierarchy, bounds, "bounds"), (bounds or {}).values(), strict=True
+        hierarchy.find_labels(bounds, "bounds"), (bounds or {}).values(), strict=True
     ):
         try:
             low, high = (np.broadcast_to(np.array(side, dtype=float), len(base)) for side in pair)
@@ -48,7 +36,7 @@ def node_limits(
             ) from error
         lower[:, node] = np.fmax(lower[:, node], low)
         upper[:, node] = np.fmin(upper[:, node], high)
-    if (nodes := find_labels(hierarchy, fixed, "fixed")).size:
+    if (nodes := hierarchy.find_labels(fixed, "fixed")).size:
         if (empty := np.isnan(base[:, nodes]).all(axis=0) & (nodes < hierarchy.n_aggregates)).any():
             raise ValueError(
                 f"The fixed node {listing(hierarchy.labels[nodes[empty]])} has no base forecast "

@@ -19,8 +19,8 @@ class DiagonalProjection:
     """``C' (C D C')⁻¹ C``, for one diagonal D or for one per period."""
 
     def __init__(self, hierarchy: Hierarchy, diagonals: Floats) -> None:
-        self.constraints = _block_diagonal(hierarchy._constraints, len(diagonals))
-        sizes = np.tile(hierarchy._sizes[: hierarchy.n_aggregates], len(diagonals))
+        self.constraints = _block_diagonal(hierarchy.constraint_matrix, len(diagonals))
+        sizes = np.tile(hierarchy.sizes[: hierarchy.n_aggregates], len(diagonals))
         rank = np.empty(len(sizes), dtype=np.int32)
         rank[np.argsort(sizes[::-1], kind="stable")] = np.arange(len(sizes))
         normal = scale_columns(self.constraints, diagonals.ravel()) @ self.constraints.T
@@ -41,7 +41,7 @@ class Projection:
         self.diagonal = DiagonalProjection(hierarchy, covariance.diagonal[None])
         loadings = np.empty((hierarchy.n_aggregates, len(covariance.factor)))
         for column, error in enumerate(covariance.factor):  # spares a transposed copy of U
-            loadings[:, column] = hierarchy._constraints @ error
+            loadings[:, column] = hierarchy.constraint_matrix @ error
         self.solved = self.diagonal.normal.solve(loadings)
         capacitance = np.eye(loadings.shape[1]) + loadings.T @ self.solved
         self.capacitance = linalg.lu_factor(capacitance, check_finite=False)
@@ -53,7 +53,7 @@ class Projection:
     def __call__(self, base: Floats) -> Floats:
         """Reconcile each row of `base`."""
         if len(self.covariance.factor):
-            gaps = (self.hierarchy._constraints @ base.T).T
+            gaps = (self.hierarchy.constraint_matrix @ base.T).T
             base = base - self.common_errors(gaps @ self.solved) @ self.covariance.factor
         return base - self.covariance.diagonal * self.diagonal.force(base)
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from skforecast_hier._panel._grids import observed_mean, ratio
+from skforecast_hier._panel._grids import observed_mean, ratio, zero_filled
 from skforecast_hier._params import Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.hierarchy import Hierarchy
@@ -20,7 +20,7 @@ from skforecast_hier.reconciliation._covariance import (
     shrunk,
     unshrunk,
 )
-from skforecast_hier.reconciliation._limits import find_labels, node_limits
+from skforecast_hier.reconciliation._limits import node_limits
 from skforecast_hier.reconciliation._projection import Projection
 
 NEED_RESIDUALS = frozenset({"wls_var", "mint_shrink", "mint_cov"})
@@ -44,6 +44,7 @@ class ReconcilerTransformer(PostProcessor):
         - ``"bottom_up"``: the aggregates' forecasts are ignored.
         - ``"ols"``: the identity.
         - ``"wls_struct"``: the number of series under each node.
+        - ``"wls_volume"``: each node's volume, so a slow seller takes a small share of a gap.
         - ``"wls_var"``: each node's mean squared residual.
         - ``"mint_shrink"``: the residuals' covariance, shrunk towards its diagonal.
         - ``"mint_cov"``: the residuals' covariance; needs more periods than nodes.
@@ -78,7 +79,7 @@ class ReconcilerTransformer(PostProcessor):
 
     _parameter_constraints: ClassVar[Constraints] = {
         "hierarchy": [Hierarchy, None],
-        "method": [StrOptions({"bottom_up", "ols", "wls_struct", *NEED_RESIDUALS})],
+        "method": [StrOptions({"bottom_up", "ols", "wls_struct", "wls_volume", *NEED_RESIDUALS})],
         "nonnegative": ["boolean", StrOptions({"clip"})],
         "fixed": ["array-like", set, str, None],
         "bounds": [Mapping, None],
@@ -100,7 +101,7 @@ class ReconcilerTransformer(PostProcessor):
         self.bounds = bounds
 
     @validated
-    def fit(self, X: Any, y: Any = None, *, residuals: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, residuals: Any = None, volume: Any = None) -> Self:
         """Estimate W.
 
         Parameters
@@ -111,11 +112,14 @@ class ReconcilerTransformer(PostProcessor):
             The actuals of those periods. May hold NaN.
         residuals : array-like or DataFrame of shape (n_past_periods, n_nodes), optional
             Actuals minus base forecasts, in place of `y`. May hold NaN.
+        volume : array-like of shape (n_nodes,), optional
+            For ``"wls_volume"``, what each node sells, in the order of the labels. By default it
+            is the sum of its series' mean absolute actuals, or base forecasts without `y`.
         """
         base = self._read_first(X)
         hierarchy = self.hierarchy_
-        find_labels(hierarchy, self.fixed, "fixed")
-        find_labels(hierarchy, self.bounds, "bounds")
+        hierarchy.find_labels(self.fixed, "fixed")
+        hierarchy.find_labels(self.bounds, "bounds")
         if residuals is not None:
             residuals = self._read_nodes(residuals, "residuals")
         elif y is not None:
@@ -124,12 +128,30 @@ class ReconcilerTransformer(PostProcessor):
         self.shrinkage_: float | None = None
         if self.method in NEED_RESIDUALS:
             self._covariance = self._estimate(residuals)
+        elif self.method == "wls_volume":
+            self.variances_ = self._volumes(base, y, volume)
+            self._covariance = Covariance.from_variances(self.variances_)
         else:
             structural = self.method == "wls_struct"
-            self.variances_ = hierarchy._sizes ** float(structural)
+            self.variances_ = hierarchy.sizes ** float(structural)
             self._covariance = Covariance.from_variances(self.variances_)
         self.diagnostics_ = _diagnostics(hierarchy, base, residuals)
         return self
+
+    def _volumes(self, base: Floats, y: Any, volume: Any) -> Floats:
+        """Take each node's volume as its variance, as it is for Poisson counts."""
+        hierarchy = self.hierarchy_
+        if volume is None:
+            sales = base if y is None else self._read_actuals(y, len(base))
+            series = observed_mean(np.abs(sales[:, hierarchy.n_aggregates :]), axis=0)
+            volume = hierarchy.sum_up(series[None])
+        volume = self._read_nodes(np.reshape(volume, (1, -1)), "volume")
+        if (volume < 0).any():
+            label = hierarchy.labels[(volume < 0).argmax()]
+            raise ValueError(f"volume is negative for the node {label!r}. Pass absolute values.")
+        # One residual of this size gives the variance, with the usual floor for a volume of 0.
+        errors, counts = np.sqrt(zero_filled(volume)), ~np.isnan(volume[0])
+        return node_variances(errors, counts, hierarchy)
 
     def _estimate(self, residuals: Floats | None) -> Covariance:
         if residuals is None:
@@ -194,7 +216,7 @@ class ReconcilerTransformer(PostProcessor):
             from_below = abs(hierarchy.summing_matrix) @ variances[hierarchy.n_aggregates :]
             variances = np.where(given, variances, _UNINFORMED * from_below)
             covariance = Covariance(variances, covariance.factor * given).take(kept)
-            hierarchy = hierarchy._subset(kept)
+            hierarchy = hierarchy.subset(kept)
             base, lower, upper = base[:, kept], lower[:, kept], upper[:, kept]
         if hierarchy.n_series == 0:
             return base

@@ -69,7 +69,7 @@ def naive_residuals(
     errors = hierarchy.sum_up(changes.T).T
     node, period = np.nonzero(~np.isnan(errors))
     columns = {
-        "unique_id": hierarchy._node_columns(node)["unique_id"],
+        "unique_id": hierarchy.node_columns(node)["unique_id"],
         time_col: rows.calendar.write(period + rows.shape[1] - errors.shape[1]),
         "residual": errors[node, period],
     }

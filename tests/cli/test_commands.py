@@ -86,7 +86,7 @@ def test_reconcile(run, form):
     full = base.merge(hierarchy.nodes)
     sales = long_frame(
         [[1, 2, 3, 4], [2, 4, 4, 1], [3, 1, 9, 2], [1, 1, 1, 1]],
-        hierarchy._subset(hierarchy.node_level == 2),
+        hierarchy.subset(hierarchy.node_level == 2),
         dates[:-1],
         "y",
     )

@@ -72,7 +72,7 @@ def test_single_children_and_coinciding_levels_are_kept(method):
 @given(seeds)
 def test_the_constraints_hold_for_coherent_forecasts_and_no_others(seed):
     hierarchy = random_hierarchy(np.random.default_rng(seed), 40)
-    constraints = hierarchy._constraints.toarray()
+    constraints = hierarchy.constraint_matrix.toarray()
     assert not (constraints @ hierarchy.summing_matrix).any()
     assert np.linalg.matrix_rank(constraints) == hierarchy.n_aggregates
 
@@ -184,3 +184,14 @@ def test_bad_tags(to_frame, store, levels, message):
     assert Hierarchy.from_frame(tags, [[]]).n_nodes == 3
     with pytest.raises(ValueError, match=message):
         Hierarchy.from_frame(tags, levels)
+
+
+def test_finding_nodes():
+    hierarchy = seven_nodes()
+    assert hierarchy.find_labels(["c", "store=N"]).tolist() == [5, 1]
+    assert hierarchy.find_rows(pd.DataFrame({"unique_id": ["d", "total"]})).tolist() == [6, 0]
+    assert hierarchy.find_level("store").tolist() == [1, 2]
+    assert [hierarchy.series_under(node).tolist() for node in (2, 3)] == [[2, 3], [0]]
+    assert hierarchy.sizes.tolist() == [4, 2, 2, 1, 1, 1, 1]
+    shares = hierarchy.level_shares(np.array([8, 2, 6, 1, 1, 2, 4]))
+    assert_allclose(shares, [1, 0.25, 0.75, 0.125, 0.125, 0.25, 0.5])

@@ -131,7 +131,7 @@ def test_whole_units_keep_a_budget():
 @pytest.mark.parametrize("season_length", [1, 4])
 def test_naive_residuals_equal_differences(to_frame, season_length):
     sales = np.random.default_rng(0).poisson(2.0, (20, 4)) + np.eye(20)[:, :1]
-    export = long_frame(sales, H._subset(H.node_level == 2), PAST, "y").query("y > 0")
+    export = long_frame(sales, H.subset(H.node_level == 2), PAST, "y").query("y > 0")
     result = naive_residuals(to_frame(export), H, season_length=season_length, n_periods=6)
     assert_allclose(
         wide_values(result, H, "residual"),

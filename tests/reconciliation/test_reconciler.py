@@ -211,3 +211,25 @@ def test_pickles():
 def test_bad_input(model, arguments, message):
     with pytest.raises(ValueError, match=message):
         ReconcilerTransformer(**{"hierarchy": seven_nodes()} | model).fit(**{"X": BASE} | arguments)
+
+
+@given(seeds, st.sampled_from(["forecasts", "actuals", "given"]))
+def test_wls_volume_equals_the_dense_formula(seed, source):
+    rng = np.random.default_rng(seed)
+    hierarchy = random_hierarchy(rng)
+    S = hierarchy.summing_matrix.toarray()
+    base, actual = rng.lognormal(size=(4, len(S))), rng.lognormal(size=(4, S.shape[1]))
+    volume, options = {
+        "forecasts": (S @ base[:, hierarchy.n_aggregates :].mean(axis=0), {}),
+        "actuals": (S @ actual.mean(axis=0), {"y": actual}),
+        "given": (base[0], {"volume": base[0]}),
+    }[source]
+    model = ReconcilerTransformer(hierarchy, method="wls_volume").fit(base, **options)
+    assert_allclose(model.transform(base), dense_mint(S, np.diag(volume), base), atol=1e-8)
+
+
+def test_wls_volume_leaves_a_series_without_sales_at_zero():
+    model = ReconcilerTransformer(method="wls_volume")
+    assert_allclose(model.fit_transform([[12.0, 8, 0]]), [[10, 10, 0]], atol=1e-4)
+    with pytest.raises(ValueError, match="volume is negative for the node '1'"):
+        model.fit([[12.0, 8, 0]], volume=[1, -1, 1])
