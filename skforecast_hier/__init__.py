@@ -21,7 +21,7 @@ _EXPORTS = {
         "WindowFeatures",
         "make_short_features",
     ],
-    "forecasting": ["HierarchicalForecaster", "backtest"],
+    "forecasting": ["ForecastResult", "HierarchicalForecaster", "backtest"],
     "hierarchy": ["Hierarchy"],
     "inspection": [
         "ContributionDisplay",
@@ -44,6 +44,15 @@ _EXPORTS = {
         "wape",
     ],
     "model_selection": ["LastYearTimeSeriesSplit", "PanelTimeSeriesSplit", "sample_series"],
+    "models": [
+        "BaseModel",
+        "FunctionModel",
+        "History",
+        "LagModel",
+        "SmoothingModel",
+        "default_models",
+        "seasonal_index",
+    ],
     "reconciliation": [
         "ForecastTransformer",
         "ReconcilerTransformer",
@@ -69,7 +78,7 @@ _EXPORTS = {
 _PACKAGES = {name: package for package, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
-    from skforecast_hier._panel import *  # noqa: F403
+    from skforecast_hier._panel import complete_panel as complete_panel
     from skforecast_hier.datasets import *  # noqa: F403
     from skforecast_hier.feature_selection import *  # noqa: F403
     from skforecast_hier.features import *  # noqa: F403
@@ -78,6 +87,7 @@ if TYPE_CHECKING:
     from skforecast_hier.inspection import *  # noqa: F403
     from skforecast_hier.metrics import *  # noqa: F403
     from skforecast_hier.model_selection import *  # noqa: F403
+    from skforecast_hier.models import *  # noqa: F403
     from skforecast_hier.reconciliation import *  # noqa: F403
     from skforecast_hier.regression import *  # noqa: F403
 else:

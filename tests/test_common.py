@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks as checks
 import skforecast_hier
 
 PUBLIC = {name: getattr(skforecast_hier, name) for name in skforecast_hier.__all__}
-REQUIRED = {"estimator": Ridge(), "horizon": 2, "levels": [[], ["store"]]}
+REQUIRED = {"estimator": Ridge(), "func": max, "horizon": 2, "levels": [[], ["store"]]}
 
 
 def build(cls):
@@ -24,7 +24,12 @@ def build(cls):
 ESTIMATORS = [
     build(c) for c in PUBLIC.values() if inspect.isclass(c) and issubclass(c, BaseEstimator)
 ]
-FITTABLE = [estimator for estimator in ESTIMATORS if hasattr(estimator, "fit")]
+# Base models take a History, and tests/models checks them through the forecaster.
+FITTABLE = [
+    estimator
+    for estimator in ESTIMATORS
+    if hasattr(estimator, "fit") and not isinstance(estimator, skforecast_hier.BaseModel)
+]
 ON_PANELS = [estimator for estimator in FITTABLE if "time_col" in estimator.get_params()]
 ON_ARRAYS = [estimator for estimator in FITTABLE if estimator not in ON_PANELS]
 SPLIT_ROWS = ("EarlyStoppingRegressor", "HEFSRegressor", "HEFSRegressorK3", "TweedieSampleWeighter")

@@ -270,3 +270,10 @@ def with_index_of(frame: Frame, source: Frame) -> Frame:
     if index is not None:
         frame.index = index
     return frame
+
+
+def take_rows(table: Table, rows: Ints | None) -> Frame:
+    """Take distinct rows of a table, in its order, as a frame. None stands for no rows."""
+    if rows is None:
+        return None
+    return (table if len(rows) == len(table) else table[rows]).to_native()

@@ -7,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from skforecast_hier._panel._closures import Closures
 from skforecast_hier._panel._columns import (
     Coded,
     Column,
@@ -20,10 +21,10 @@ from skforecast_hier._panel._columns import (
 from skforecast_hier._panel._covariates import Covariate
 from skforecast_hier._panel._grids import latest
 from skforecast_hier._panel._keys import find_tags, group
-from skforecast_hier._panel._panel import other_columns, sales_grid
+from skforecast_hier._panel._panel import Panel, other_columns, sales_grid
 from skforecast_hier._panel._reserved import SKIPPED
 from skforecast_hier._panel._rows import Rows
-from skforecast_hier._panel._sales import closed_periods, has_sale, outages, since_first_sale
+from skforecast_hier._panel._sales import has_sale, since_first_sale
 from skforecast_hier._params import PANEL_COLUMNS, StrOptions, validate_params
 from skforecast_hier._typing import Floats, Frame, Mask
 
@@ -89,8 +90,8 @@ def complete_panel(
     sales = sales_grid(table, rows, target, gaps)
     sales[~since_first_sale(sales)] = np.nan
     keys = find_tags(table, other_columns(table, time_col, target_col), rows.keys, rows.series)
-    when_open = np.where(closed_periods(sales, rows.calendar), np.nan, sales)
-    kept = ~np.isnan(sales) & ~outages(when_open, keys, rows.calendar)
+    closures = Closures.find(Panel(keys, rows.calendar, sales, {}), brief=False)
+    kept = ~np.isnan(sales) & ~closures.outage
 
     series, period = np.nonzero(kept)
     example = group([rows.series], len(rows))[1]

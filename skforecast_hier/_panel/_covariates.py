@@ -155,6 +155,13 @@ class Covariate:
         """Look cells up."""
         return self.values[0, period] if len(self.values) == 1 else self.values[series, period]
 
+    def column(self, series: Ints, period: Ints) -> Floats | Coded:
+        """Look cells up for a frame, with text as text."""
+        values = self.at(series, period)
+        if self.categories is None:
+            return values
+        return Coded(np.nan_to_num(values, nan=-1).astype(np.intp), self.categories)
+
     def extended(self, n_series: int) -> Self:
         """Add series that have no values."""
         if self.shared or n_series == len(self.values):

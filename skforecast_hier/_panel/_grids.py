@@ -60,3 +60,8 @@ def observed_median(values: Floats) -> Floats:
     """The lower median of each row's values that are not NaN."""
     middle = ((~np.isnan(values)).sum(axis=1, keepdims=True) - 1).clip(0) // 2
     return np.take_along_axis(np.sort(values, axis=1), middle, axis=1)[:, 0]
+
+
+def take_series(values: Array, series: Ints, fill: Any = np.nan) -> Array:
+    """Select along the last axis, with `fill` for each position of -1."""
+    return np.where(series < 0, fill, values[..., series])

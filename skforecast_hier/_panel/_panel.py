@@ -7,14 +7,21 @@ from typing import Any, Self
 import numpy as np
 
 from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._columns import Table, is_number, require_columns, to_floats
+from skforecast_hier._panel._columns import (
+    Coded,
+    Table,
+    as_table,
+    is_number,
+    require_columns,
+    to_floats,
+)
 from skforecast_hier._panel._covariates import Covariate
 from skforecast_hier._panel._grids import first
 from skforecast_hier._panel._keys import Keys
 from skforecast_hier._panel._reserved import NOT_COVARIATES, SKIPPED
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._sales import has_sale, since_first_sale
-from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._typing import Floats, Frame, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +36,6 @@ class Panel:
         They may run on past the sales, into the periods to forecast.
     outage : ndarray of the shape of `sales`, or None
         The zeros that turned out to be a closure or a stock-out.
-    season : ndarray or None
-        The seasonal index of each cell, which runs on into the periods to forecast.
     """
 
     keys: Keys
@@ -38,7 +43,6 @@ class Panel:
     sales: Floats
     covariates: dict[str, Covariate]
     outage: Mask | None = None
-    season: Floats | None = None
 
     @classmethod
     def read(
@@ -59,6 +63,35 @@ class Panel:
                 )
         return cls(rows.keys, rows.calendar, sales, grids)
 
+    def restated(self, frame: Frame, y: Any, time_col: str, gaps: str, n_periods: int) -> Self:
+        """Write further rows, if there are any, over the grids, which grow to `n_periods`."""
+        table, rows = None, Rows.empty(self.keys, self.calendar)
+        if frame is not None:
+            table = as_table(frame)
+            rows = Rows.locate(table, self.keys, self.calendar, time_col)
+        rows = replace(rows, n_periods=n_periods)
+        sales = sales_grid(table, rows, rows.target(y), gaps)
+        known = np.s_[: self.n_series, : self.n_periods]
+        np.copyto(sales[known], self.sales, where=~rows.present[known])
+        sales[~since_first_sale(sales)] = np.nan
+        covariates = {
+            name: grid.restated(None if table is None else table[name], rows)
+            for name, grid in self.covariates.items()
+        }
+        return type(self)(rows.keys, self.calendar, sales, covariates)
+
+    def with_future(self, frame: Frame, time_col: str, horizon: int) -> Self:
+        """Append the covariates of `horizon` periods: from `frame`, or else by rule."""
+        table, rows = None, None
+        if frame is not None and self.covariates:
+            table, calendar = as_table(frame), self.calendar.shifted(self.n_periods)
+            rows = Rows.locate(table, self.keys.only(), calendar, time_col)
+        covariates = {
+            name: grid.ahead(None if table is None else table[name], rows, horizon)
+            for name, grid in self.covariates.items()
+        }
+        return replace(self, covariates=covariates)
+
     @property
     def n_series(self) -> int:
         """The number of series."""
@@ -73,6 +106,16 @@ class Panel:
     def launch(self) -> Ints:
         """The first observed period of each series, or `n_periods` if it never sold."""
         return first(~np.isnan(self.sales))
+
+    def cell_columns(self, series: Ints, period: Ints) -> dict[str, Any]:
+        """Give the columns of a long frame of some cells: keys, ``ds`` and the covariates."""
+        columns: dict[str, Any] = {
+            "unique_id": Coded(series, self.keys.labels),
+            "ds": self.calendar.write(period),
+        }
+        keys = {name: key.take(series) for name, key in self.keys.columns.items()}
+        covariates = {name: grid.column(series, period) for name, grid in self.covariates.items()}
+        return columns | {k: v for k, v in (keys | covariates).items() if k not in columns}
 
     def until(self, n_periods: int) -> Self:
         """Forget the sales from a period on."""
@@ -100,7 +143,6 @@ class Panel:
             sales=self.sales[series],
             covariates={name: grid.take(series) for name, grid in self.covariates.items()},
             outage=None if self.outage is None else self.outage[series],
-            season=None if self.season is None else self.season[series],
         )
 
 

@@ -19,6 +19,8 @@ from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 
 _BYTES_PER_CELL = 32  # the sales, their cleaned copy, the masks and a covariate or two
+#: With this many rows in each period, a period without any was skipped, and not merely quiet.
+_BUSY_ROWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,11 @@ class Rows:
     def locate(cls, table: Table, keys: Keys, calendar: Calendar, time_col: str) -> Self:
         """Decode a further table on a known calendar. New series come after the known ones."""
         return cls.place(*keys.locate(table), calendar, Times.read(table, time_col))
+
+    @classmethod
+    def empty(cls, keys: Keys, calendar: Calendar) -> Self:
+        """Stand for a table without rows."""
+        return cls(keys, calendar, *np.empty((2, 0), dtype=np.intp))
 
     @classmethod
     def place(cls, keys: Keys, series: Ints, calendar: Calendar, times: Times) -> Self:
@@ -178,6 +185,21 @@ class Rows:
                 f"{self.keys.labels[-1]!r} "
                 f"is new, and the known ones look like {self.keys.labels[0]!r}. Spell them as in "
                 "fit or, if they are all launches, pass rows of the known series with them."
+            )
+
+    def check_no_skipped_load(self, origin: int, horizon: int) -> None:
+        """Refuse rows that start a week or more after the origin, unless sales are that rare."""
+        new = self.period[self.period >= origin]
+        skipped = new.min() - origin if len(new) else 0
+        if (
+            skipped
+            and not skipped * self.calendar.days < 7
+            and (skipped > horizon or len(new) >= _BUSY_ROWS * (np.ptp(new) + 1))
+        ):
+            raise ValueError(
+                f"No series has a row from {self.calendar.show(origin)} to "
+                f"{self.calendar.show(new.min() - 1)}, which would be read as no sales at all. Add "
+                "those periods' rows, with a y of 0 or an empty one if that is what is meant."
             )
 
     def check_unique(self, time_col: str) -> None:

@@ -208,18 +208,14 @@ def _forecast(
         forecaster = _forecaster(options).fit(X, sales[options.target])
         if options.overrides and overrides is not None:
             overrides = labelled(overrides, forecaster.hierarchy_, options, options.overrides)
-        plan = forecaster.forecast(
-            future, _quantiles(options), overrides=overrides, whole_units=options.whole_units
-        )
-        plan = as_polars(plan)
+        result = forecaster.forecast_result(future, overrides=overrides)
+        plan = as_polars(result.to_frame(_quantiles(options), options.whole_units))
     page = ""
     if options.report:
         origins = min(options.origins, (sales[options.time].n_unique() - 3) // options.horizon - 1)
         if results is None and origins > 0:
             results = _backtest(options, sales, origins)
-        page = render_report(
-            options, sales, results=results, forecaster=forecaster, future=future, plan=plan
-        )
+        page = render_report(options, sales, results=results, forecast=result, plan=plan)
     plan = _only_asked(plan, options)
     print_total(plan, options.time)
     _finish(options, plan, page)

@@ -33,8 +33,7 @@ def render_report(
     sales: pl.DataFrame,
     *,
     results: pl.DataFrame | None = None,
-    forecaster: Any = None,
-    future: pl.DataFrame | None = None,
+    forecast: Any = None,
     plan: pl.DataFrame | None = None,
 ) -> str:
     """Describe a plan, a backtest, or both."""
@@ -54,7 +53,7 @@ def render_report(
     }
     if plan is not None:
         content |= {
-            "drivers": _drivers(forecaster, future, sales.columns),
+            "drivers": _drivers(forecast, sales.columns),
             "changes": page.changes(),
             "watch": page.movers(),
         }
@@ -89,12 +88,10 @@ def _level_name(level: str) -> str:
     return {"total": "Total", "bottom": "Single series"}.get(level, level.replace("/", " and "))
 
 
-def _drivers(
-    forecaster: Any, future: pl.DataFrame | None, columns: list[str]
-) -> list[tuple[str, float]]:
+def _drivers(forecast: Any, columns: list[str]) -> list[tuple[str, float]]:
     """Add the features' effects up by what they are about."""
     effects: dict[str, float] = {}
-    for term, effect in forecast_drivers(forecaster, future).iter_rows():
+    for term, effect in forecast_drivers(forecast).iter_rows():
         own = [
             name
             for name in columns

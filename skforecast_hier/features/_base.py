@@ -36,7 +36,7 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
     time column becomes the reserved period, which the next transformer reads in its place, so
     they chain in any order.
 
-    A subclass computes `_features` from a panel. The forecaster calls that directly, on the
+    A subclass computes `transform_panel` from a panel. The forecaster calls that directly, on the
     panel that it has already decoded.
     """
 
@@ -44,11 +44,11 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
     time_col: str
     freq: str | int | None
 
-    def _features(self, panel: Panel, examples: Examples) -> Features:
+    def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         """Compute this transformer's own columns."""
         raise NotImplementedError
 
-    def _settle(self, panel: Panel) -> None:
+    def fit_panel(self, panel: Panel) -> None:
         """Learn what the features need from the history, such as defaults for its calendar."""
 
     def _read_history(self, table: Table, rows: Rows, y: Any) -> Panel:
@@ -59,7 +59,7 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
         """Give the panel that the features of these rows come from."""
         return self._past.extended(rows.keys), Examples(rows.series, rows.period, rows.period - 1)
 
-    def _tags(self) -> list[str]:
+    def required_tags(self) -> list[str]:
         """The columns that describe a series and are needed for its features."""
         return []
 
@@ -69,14 +69,14 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
         validate_data(self, X, skip_check_array=True)
         rows = self._read_rows(table)
         self._past = self._read_history(table, rows, y)
-        self._settle(self._past)
+        self.fit_panel(self._past)
         rows = replace(rows, keys=self._past.keys)
         unused = {self.time_col, PERIOD, CUTOFF, SKIPPED}
         self._passed = [name for name in table.columns if name not in unused]
         text = self._read_text(table, rows)
         self._vocabulary = {name: column.take(slice(0)) for name, column in text.items()}
         panel, examples = self._examples(table[:1], rows.take(slice(1)))
-        own = self._features(panel.take(slice(1)), examples.take(slice(0)))
+        own = self.transform_panel(panel.take(slice(1)), examples.take(slice(0)))
         self._names = list(joined([dict.fromkeys(self._passed), own, {PERIOD: None}]))  # type: ignore[list-item,dict-item]
         return table, rows, text
 
@@ -112,10 +112,10 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
 
     def _read_rows(self, table: Table) -> Rows:
         id_cols = [resolve(table, name) for name in as_list(self.id_col)]
-        return Rows.read(table, id_cols, self.time_col, self._tags(), self.freq)
+        return Rows.read(table, id_cols, self.time_col, self.required_tags(), self.freq)
 
     def _locate_rows(self, table: Table) -> Rows:
-        keys = self._past.keys.only(self._tags())
+        keys = self._past.keys.only(self.required_tags())
         return Rows.locate(table, keys, self._past.calendar, self.time_col)
 
     def _read_text(self, table: Table, rows: Rows, names: Any = None) -> dict[str, Coded]:
@@ -142,7 +142,7 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
         return joined([passed, own, {PERIOD: rows.calendar.numbers(rows.period)}])
 
     def _table(self, panel: Panel, examples: Examples) -> Features:
-        return in_blocks(self._features, panel, examples)
+        return in_blocks(self.transform_panel, panel, examples)
 
     def _output(self, table: Table, rows: Rows, text: dict[str, Coded]) -> Frame:
         frame = new_frame(self._columns(table, rows, text), table.implementation)
@@ -161,19 +161,19 @@ class DateFeatures(PanelFeatures):
     """Base class of the transformers that need no series: their rows may be any at all."""
 
     def _read_rows(self, table: Table) -> Rows:
-        return Rows.read_dates(table, self._tags(), self.time_col, self.freq)
+        return Rows.read_dates(table, self.required_tags(), self.time_col, self.freq)
 
     def _locate_rows(self, table: Table) -> Rows:
-        return Rows.read_dates(table, self._tags(), self.time_col, self._past.calendar)
+        return Rows.read_dates(table, self.required_tags(), self.time_col, self._past.calendar)
 
     def _examples(self, table: Table, rows: Rows) -> tuple[Panel, Examples]:
         panel = replace(self._past, keys=rows.keys, sales=np.empty((len(rows.keys), 0)))
         return panel, Examples(rows.series, rows.period, rows.period - 1)
 
     def _table(self, panel: Panel, examples: Examples) -> Features:
-        return {k: v.astype(np.float32) for k, v in self._features(panel, examples).items()}
+        return {k: v.astype(np.float32) for k, v in self.transform_panel(panel, examples).items()}
 
-    def _settle(self, panel: Panel) -> None:
+    def fit_panel(self, panel: Panel) -> None:
         if not panel.calendar.dated:
             raise ValueError(
                 f"{type(self).__name__} needs dates in {self.time_col!r}, not integers."

@@ -87,17 +87,17 @@ class CalendarFeatures(DateFeatures):
         self.time_col = time_col
         self.freq = freq
 
-    def _settle(self, panel: Panel) -> None:
+    def fit_panel(self, panel: Panel) -> None:
         if self.parts is None:
             length = panel.calendar.days
             self.parts_ = [part for part, (low, high) in _DEFAULTS.items() if low <= length < high]
             return
-        super()._settle(panel)
+        super().fit_panel(panel)
         if unknown := set(self.parts) - set(PARTS):
             raise ValueError(f"parts has {listing(unknown)}. Choose from {listing(PARTS, 20)}.")
         self.parts_ = list(self.parts)
 
-    def _features(self, panel: Panel, examples: Examples) -> Features:
+    def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         first, last = examples.period.min(initial=0), examples.period.max(initial=0)
         dates = panel.calendar.dates(np.arange(first, last + 1))
         return {part: PARTS[part](dates)[examples.period - first] for part in self.parts_}

@@ -119,14 +119,14 @@ class CovariateFeatures(KnownInAdvance):
             else [resolve(names, c) for c in as_list(self.columns)]
         )
 
-    def _settle(self, panel: Panel) -> None:
+    def fit_panel(self, panel: Panel) -> None:
         def changes(name: str) -> bool:
             values = panel.covariates[name].values
             return bool((np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).any())
 
         self.columns_ = [name for name in self._numeric(panel) if self.columns or changes(name)]
 
-    def _features(self, panel: Panel, examples: Examples) -> Features:
+    def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         features, period, length = {}, examples.period, spans(panel.calendar)
         for name in self.columns_:
             covariate = panel.covariates[name]
@@ -134,7 +134,7 @@ class CovariateFeatures(KnownInAdvance):
             values = covariate.values if covariate.rest is None else zero_filled(covariate.values)
             past = Trailing(values, series)
             now, before = past.value(period), past.value(period - 1)
-            recent = past.mean(period - 1, length.level)
+            recent = past.mean(period - 1, length.recent)
             if covariate.rest is None:
                 features[f"{name}_over_previous"] = ratio(now, before)
                 features[f"{name}_over_recent"] = ratio(now, recent)

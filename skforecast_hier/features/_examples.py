@@ -23,27 +23,27 @@ class Examples:
     ----------
     origin : ndarray
         The last period whose sales each row may know.
-    level : ndarray or None
+    scale : ndarray or None
         If given, features in units of sales are divided by it.
     """
 
     series: Ints
     period: Ints
     origin: Ints
-    level: Floats | None = None
+    scale: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.series)
 
     def take(self, rows: Any, first_series: int = 0) -> Self:
         """Select rows, and count their series from `first_series`."""
-        level = None if self.level is None else self.level[rows]
+        scale = None if self.scale is None else self.scale[rows]
         series = (self.series[rows] - first_series).astype(np.intp, copy=False)
-        return type(self)(series, self.period[rows], self.origin[rows], level)
+        return type(self)(series, self.period[rows], self.origin[rows], scale)
 
 
 def in_blocks(
-    function: Callable[[Panel, Examples], Features], panel: Panel, examples: Examples
+    function: Callable[[Any, Examples], Features], panel: Panel, examples: Examples
 ) -> Features:
     """Compute features for a few series at a time, so that their running sums stay in the cache."""
     is_sorted = not (examples.series[1:] < examples.series[:-1]).any()

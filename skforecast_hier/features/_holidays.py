@@ -96,11 +96,11 @@ class HolidayFeatures(DateFeatures):
         self.time_col = time_col
         self.freq = freq
 
-    def _tags(self) -> list[str]:
+    def required_tags(self) -> list[str]:
         return as_list(self.country_col)
 
-    def _settle(self, panel: Panel) -> None:
-        super()._settle(panel)
+    def fit_panel(self, panel: Panel) -> None:
+        super().fit_panel(panel)
         if self.country and self.country_col:
             raise ValueError("Pass country= or country_col=, but not both.")
         start = panel.calendar.dates(np.array([0])).astype("M8[D]")[0]
@@ -146,7 +146,7 @@ class HolidayFeatures(DateFeatures):
         dates = sorted(found)
         return np.array(dates, dtype="M8[D]"), np.array([found[day] for day in dates], dtype=object)
 
-    def _features(self, panel: Panel, examples: Examples) -> Features:
+    def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         calendar, countries = panel.calendar, self._countries(panel)
         first, last = examples.period.min(initial=0), examples.period.max(initial=0)
         start, stop = calendar.spans(np.arange(first, last + 1), self.label == "end")

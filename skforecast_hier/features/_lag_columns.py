@@ -11,16 +11,22 @@ from skforecast_hier.features._examples import Examples, Features
 from skforecast_hier.features._trailing import SalesAsOf, Trailing, spans
 
 _YEARS, _YEARLY_DECAY = 6, 0.85
+#: A rate that others are divided by is at least this share of the series' lifetime mean.
+LIFETIME_FLOOR = 0.1
 
 
-def sales_level(sales: SalesAsOf, calendar: Calendar) -> Floats:
-    """The recent level, with some of the year's, and at least a tenth of the lifetime's."""
+def recent_rate(sales: SalesAsOf, calendar: Calendar) -> Floats:
+    """Give each row's sales per period: ``max(0.8 recent + 0.2 year, 0.1 lifetime)``.
+
+    The three are mean sales up to the origin. The year's mean steadies the recent one, and the
+    floor keeps the rate of a series that has gone quiet above zero, so that it can divide.
+    """
     length = spans(calendar)
     recent, year, ever = (
-        sales.mean(sales.origin, n) for n in (length.level, length.year, sales.n_periods)
+        sales.mean(sales.origin, n) for n in (length.recent, length.year, sales.n_periods)
     )
     return zero_filled(
-        np.fmax(0.8 * np.where(np.isnan(recent), year, recent) + 0.2 * year, 0.1 * ever)
+        np.fmax(0.8 * np.where(np.isnan(recent), year, recent) + 0.2 * year, LIFETIME_FLOOR * ever)
     )
 
 
@@ -59,20 +65,20 @@ def past_years(sales: SalesAsOf, calendar: Calendar, rows: Examples, reach: int)
         "last_year_around": around(year, width),
         "last_year_next": sales.value(rows.period - year + cycle),
         "last_year_previous": sales.value(rows.period - year - cycle),
-        "last_year_level": sales.mean(rows.origin - year, length.level),
+        "last_year_level": sales.mean(rows.origin - year, length.recent),
     }
     if 2 * year < reach:
         features["two_years_ago"] = sales.value(rows.period - 2 * year)
     then = [around(back, cycle) for back in years]
-    for window in sorted({length.windows[1], length.level, length.year}):
-        same_period, level = np.zeros((2, len(rows)))
+    for window in sorted({length.windows[1], length.recent, length.year}):
+        same_period, rate = np.zeros((2, len(rows)))
         for age, (back, value) in enumerate(zip(years, then, strict=True)):
             mean = sales.mean(rows.origin - back, window)
             weight = _YEARLY_DECAY**age * ~np.isnan(value + mean)
             same_period += weight * zero_filled(value)
-            level += weight * zero_filled(mean)
+            rate += weight * zero_filled(mean)
         features[f"seasonal_mean{window}"] = sales.mean(rows.origin, window) * ratio(
-            same_period, level
+            same_period, rate
         )
     return features
 
@@ -88,7 +94,7 @@ def like_events(panel: Panel, rows: Examples, events: list[str]) -> Features:
             [np.where(was_on, np.nan, panel.sales), np.where(was_on, panel.sales, np.nan)]
         )
         alike = Trailing(split, rows.series + is_on * panel.n_series)
-        for window in (length.windows[1], 2 * length.level, 2 * length.year):
+        for window in (length.windows[1], 2 * length.recent, 2 * length.year):
             features[f"{name}_alike_mean{window}"] = alike.mean(rows.origin, window)
     return features
 
@@ -96,7 +102,7 @@ def like_events(panel: Panel, rows: Examples, events: list[str]) -> Features:
 def activity(sales: SalesAsOf, calendar: Calendar) -> Features:
     """How often and how lately the series sold, and its age. These are not in units of sales."""
     length = spans(calendar)
-    low, high = sales.edge(sales.origin - 2 * length.level), sales.edge(sales.origin)
+    low, high = sales.edge(sales.origin - 2 * length.recent), sales.edge(sales.origin)
     sold = running_sum(has_sale(sales.values), np.int32)
     return {
         "selling_share": ratio(sold.take(high) - sold.take(low), sales.count(low, high)),

@@ -120,7 +120,7 @@ class LagFeatures(PanelFeatures):
         self.freq = freq
 
     @property
-    def _history(self) -> Panel:
+    def history_(self) -> Panel:
         """The sales up to the origin, which :func:`hierarchical_scorer` scales errors by."""
         return self._past
 
@@ -144,7 +144,7 @@ class LagFeatures(PanelFeatures):
         flags = {name: covariate for name, covariate in covariates.items() if _is_flag(covariate)}
         return Panel(keys, calendar, sales_grid(table, rows, target, "missing"), flags)
 
-    def _settle(self, panel: Panel) -> None:
+    def fit_panel(self, panel: Panel) -> None:
         self.lags_ = [1, 2, 3] if self.lags is None else list(self.lags)
         self.windows_ = list(
             spans(panel.calendar).windows if self.windows is None else self.windows
@@ -193,7 +193,7 @@ class LagFeatures(PanelFeatures):
             )
         return origin
 
-    def _features(self, panel: Panel, examples: Examples) -> Features:
+    def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         sales = SalesAsOf(panel.sales, panel.outage, examples.series, examples.origin)
         amounts = {f"lag{lag}": sales.value(examples.origin + 1 - lag) for lag in self.lags_}
         amounts |= {f"mean{width}": sales.mean(examples.origin, width) for width in self.windows_}
@@ -205,8 +205,8 @@ class LagFeatures(PanelFeatures):
         if "activity" in self._extras:
             amounts["lifetime_mean"] = sales.mean(examples.origin, panel.n_periods)
             others = formulas.activity(sales, panel.calendar)
-        if examples.level is not None:
-            amounts = {name: values / examples.level for name, values in amounts.items()}
+        if examples.scale is not None:
+            amounts = {name: values / examples.scale for name, values in amounts.items()}
         return amounts | others | {STEP: examples.period - examples.origin}
 
     def __sklearn_tags__(self) -> Tags:

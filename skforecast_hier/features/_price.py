@@ -79,10 +79,10 @@ class PriceFeatures(KnownInAdvance):
     def _wanted(self, names: Sequence[str]) -> list[str]:
         return [resolve(names, name) for name in (self.price_col, *as_list(self.reference_col))]
 
-    def _features(self, panel: Panel, examples: Examples) -> Features:
+    def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         grids = [panel.covariates[name].values for name in self._numeric(panel)]
         price, *given = (np.broadcast_to(grid, (panel.n_series, grid.shape[1])) for grid in grids)
-        window = self.window or spans(panel.calendar).level
+        window = self.window or spans(panel.calendar).recent
         trailing = {"size": window, "origin": (window - 1) // 2, "mode": "nearest"}
         reference = given[0] if given else maximum_filter1d(zero_filled(price), **trailing)
         share = ratio(price, reference)

@@ -15,7 +15,7 @@ class Spans(NamedTuple):
     """The lengths, in periods, that suit a calendar."""
 
     windows: tuple[int, ...]
-    level: int  # long enough to average the noise and the short seasons away
+    recent: int  # long enough to average the noise and the short seasons away
     year: int
 
 

@@ -1,6 +1,7 @@
-"""The forecaster that does the whole job, and its backtest."""
+"""The forecaster that does the whole job, its result and its backtest."""
 
 from skforecast_hier.forecasting._backtest import backtest
 from skforecast_hier.forecasting._forecaster import HierarchicalForecaster
+from skforecast_hier.forecasting._result import ForecastResult
 
-__all__ = ["HierarchicalForecaster", "backtest"]
+__all__ = ["ForecastResult", "HierarchicalForecaster", "backtest"]

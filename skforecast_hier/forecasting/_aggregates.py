@@ -1,90 +1,115 @@
-"""The aggregates as a panel of their own, from sums that each partition adds its share to."""
+"""Step 3: the aggregates as a panel of their own, and how their own forecasts are mixed in."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from scipy import sparse
 
-from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._columns import Coded
-from skforecast_hier._panel._covariates import Covariate
-from skforecast_hier._panel._grids import observed_mean, observed_median, ratio, zero_filled
-from skforecast_hier._panel._keys import Keys
-from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel import (
+    EVENT_SHARE,
+    Coded,
+    Covariate,
+    Keys,
+    Panel,
+    observed_mean,
+    observed_median,
+    ratio,
+    zero_filled,
+)
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._trailing import spans
-from skforecast_hier.forecasting._schema import Schema
+from skforecast_hier.forecasting._assortment import Assortment
+from skforecast_hier.forecasting._holdout import holdout_weights
+from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.models import History
 
 
-def _sizes(panel: Panel) -> Floats:
-    return observed_mean(np.abs(panel.sales[:, -spans(panel.calendar).year :]), default=0)
+def aggregate_panel(assortment: Assortment, rules: Mapping[str, str]) -> Panel:
+    """Build the aggregates' history, with the covariates in `rules`.
 
+    Some series are always out of stock, and a forecast of sales should expect that. Only what is
+    hidden beyond a node's usual share, as in a closure, is made up for::
 
-def sales_sums(panel: Panel, matrix: sparse.csr_array) -> dict[str, Floats]:
-    """Sum the sales, the size of the series that had begun, and that of those not observed."""
-    begun = np.arange(panel.n_periods) >= panel.launch[:, None]
-    hidden = begun & (np.isnan(panel.sales) | panel.outage)
-    sized = matrix * observed_mean(np.abs(panel.sales), default=0)
-    return {
-        "sold": matrix @ zero_filled(panel.sales),
-        "begun": sized @ begun,
-        "hidden": sized @ hidden,
+        seen = min((1 - hidden share) / (1 - median hidden share), 1)
+        sales = sold / seen
+
+    Where half or less is seen, the node counts as unobserved.
+    """
+    sold, begun, hidden, *sums = assortment.added_up(
+        assortment.partitions.collect(
+            _sums, lambda key: (assortment.aggregates_above(key)[1], rules)
+        )
+    )
+    share = ratio(hidden, begun)
+    usual = observed_median(np.where(share < 1 - 1e-9, share, np.nan))[:, None]
+    seen = ratio(1 - share, 1 - usual).clip(None, 1)
+    covariates = {
+        name: Covariate(
+            values, rest=0.0 if np.mean(values == 0) > EVENT_SHARE else None, shared=True
+        )
+        for name, values in aggregate_covariates(sums, rules).items()
     }
+    hierarchy, nodes = assortment.hierarchy, slice(assortment.hierarchy.n_aggregates)
+    level = Coded(hierarchy.node_level[nodes], np.array(list(hierarchy.levels), dtype=object))
+    keys = Keys(hierarchy.labels[nodes], {"node_level": level}, ())
+    return Panel(
+        keys, assortment.calendar, np.where(seen > 0.5, ratio(sold, seen), np.nan), covariates
+    )
+
+
+def _sums(
+    partition: FittedPartition, matrix: sparse.csr_array, rules: Mapping[str, str]
+) -> list[Floats]:
+    """Sum the sales, the size of the series that had begun and of those hidden, and covariates."""
+    history = partition.history()
+    begun = np.arange(history.n_periods) >= history.launch[:, None]
+    hidden = begun & (np.isnan(history.sales) | history.outage)
+    sized = matrix * observed_mean(np.abs(history.sales), default=0)
+    sums = [matrix @ zero_filled(history.sales), sized @ begun, sized @ hidden]
+    return sums + covariate_sums(history, matrix, rules, slice(None))
 
 
 def covariate_sums(
-    panel: Panel, matrix: sparse.csr_array, schema: Schema, periods: slice
-) -> dict[str, Floats]:
-    """Sum each numeric covariate and its weights, stacked."""
-    sums = {}
-    by_volume = matrix * _sizes(panel) if schema.covariates else matrix
-    for name, covariate in panel.covariates.items():
-        if name in schema.covariates and covariate.categories is None:
-            weights = (
-                by_volume
-                if schema.aggregation.get(name, "weighted_mean") == "weighted_mean"
-                else matrix
-            )
-            values = covariate.values[:, periods]
-            weights = weights.sum(axis=1)[:, None] if len(values) == 1 else weights
-            sums[f"covariate {name}"] = np.array(
-                [weights @ zero_filled(values), weights @ ~np.isnan(values)]
-            )
+    history: History, matrix: sparse.csr_array, rules: Mapping[str, str], periods: slice
+) -> list[Floats]:
+    """For each covariate, stack its weighted sum and the sum of its weights. Text has none."""
+    last_year = history.sales[:, -spans(history.calendar).year :]
+    by_size = matrix * observed_mean(np.abs(last_year), default=0) if rules else matrix
+    sums = []
+    for name, rule in rules.items():
+        covariate, weights = (
+            history.covariates[name],
+            by_size if rule == "weighted_mean" else matrix,
+        )
+        values = covariate.values[:, periods] * (1 if covariate.categories is None else np.nan)
+        weights = weights.sum(axis=1)[:, None] if len(values) == 1 else weights
+        sums.append(np.array([weights @ zero_filled(values), weights @ ~np.isnan(values)]))
     return sums
 
 
-def aggregate_covariates(sums: Mapping[str, Floats], schema: Schema) -> dict[str, Floats]:
+def aggregate_covariates(sums: list[Floats], rules: Mapping[str, str]) -> dict[str, Floats]:
     """Finish each covariate's sums by its rule."""
-    values = {}
-    for name in schema.covariates:
-        if f"covariate {name}" in sums:
-            total, weight = sums[f"covariate {name}"]
-            values[name] = (
-                total if schema.aggregation.get(name) == "sum" else ratio(total, weight)
-            ).astype(np.float32)
-    return values
-
-
-def aggregate_panel(
-    sums: Mapping[str, Floats], hierarchy: Hierarchy, calendar: Calendar, schema: Schema
-) -> Panel:
-    """Build the aggregates' history.
-
-    Some series are always out of stock, and a forecast of sales should expect that. Only what is
-    hidden beyond a node's usual share, as in a closure, is made up for; past half, the node
-    counts as unobserved.
-    """
-    share = ratio(sums["hidden"], sums["begun"])
-    usual = observed_median(np.where(share < 1 - 1e-9, share, np.nan))[:, None]
-    seen = ratio(1 - share, 1 - usual).clip(None, 1)
-    sales = np.where(seen > 0.5, ratio(sums["sold"], seen), np.nan)
-    covariates = {
-        name: Covariate(values, rest=0.0 if np.mean(values == 0) > 0.05 else None, shared=True)
-        for name, values in aggregate_covariates(sums, schema).items()
+    return {
+        name: (total if rule == "sum" else ratio(total, weight)).astype(np.float32)
+        for (name, rule), (total, weight) in zip(rules.items(), sums, strict=True)
     }
-    nodes = slice(hierarchy.n_aggregates)
-    level = Coded(hierarchy.node_level[nodes], np.array(list(hierarchy.levels), dtype=object))
-    return Panel(
-        Keys(hierarchy.labels[nodes], {"node_level": level}, ()), calendar, sales, covariates
-    )
+
+
+def mix_own_forecasts(summed: Floats, own: Floats, share: float) -> Floats:
+    """Move each aggregate from the sum of its series by `share` towards its `own` forecast.
+
+    `summed` has a column for every node, and `own` for every aggregate, with NaN for none.
+    """
+    mixed = summed.copy()
+    mixed[:, : own.shape[1]] += share * zero_filled(own - summed[:, : own.shape[1]])
+    return mixed
+
+
+def own_forecast_share(
+    summed: Floats, own: Floats, actual: Floats, hierarchy: Hierarchy, volume: Floats
+) -> float:
+    """Find the share for :func:`mix_own_forecasts` on the holdout, starting from a half."""
+    errors = np.array([summed, mix_own_forecasts(summed, own, 1)]) - actual
+    is_aggregate = np.arange(hierarchy.n_nodes) < hierarchy.n_aggregates
+    return float(holdout_weights(errors, np.ones(2), hierarchy, volume * is_aggregate)[1])

@@ -3,86 +3,117 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from skforecast_hier._panel._columns import positions
-from skforecast_hier._panel._sales import is_signed
-from skforecast_hier._typing import Array, Floats, Ints, Mask
-from skforecast_hier.forecasting._closures import recurring_closures
-from skforecast_hier.forecasting._part import (
-    survey,
+from skforecast_hier._panel import (
+    Calendar,
+    Keys,
+    Rows,
+    has_sale,
+    is_signed,
+    positions,
+    recurring_closures,
+    volumes,
 )
-from skforecast_hier.forecasting._reading import History
-from skforecast_hier.forecasting._schema import Schema
+from skforecast_hier._typing import Array, Floats, Ints, Mask
+from skforecast_hier.forecasting._execution import Partitions
+from skforecast_hier.forecasting._partition import Partition
 from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.hierarchy._levels import Levels
 
 
 @dataclass(frozen=True, eq=False)
 class Assortment:
-    """The hierarchy of a history, and where each partition's series lie in it."""
+    """The series, their calendar, and the partitions that hold their sales.
 
-    history: History
+    Attributes
+    ----------
+    members : dict
+        The positions of each partition's series among all series.
+    closed : ndarray of shape (n_periods,)
+        The periods in which the whole chain was shut.
+    """
+
+    keys: Keys
+    calendar: Calendar
+    n_periods: int
     hierarchy: Hierarchy
-    index: dict[str, Ints]
+    partitions: Partitions
+    members: dict[str, Ints]
     closed: Mask
     signed: bool
 
     @classmethod
-    def of(cls, history: History, schema: Schema) -> Self:
-        """Ask each partition for its series, its volumes and its closed periods."""
-        keys, volumes, periods = zip(
-            *dict(history.partitions.collect(survey)).values(), strict=True
+    def survey(cls, rows: Rows, partitions: Partitions, levels: Levels) -> Self:
+        """Ask each partition about its series. `rows` give the keys and the span of all of them."""
+        labels, volume, closed, idle = zip(*dict(partitions.collect(_survey)).values(), strict=True)
+        found = positions(np.concatenate(labels), rows.keys.labels)
+        members = np.split(found, np.cumsum([len(own) for own in labels])[:-1])
+        return cls(
+            keys=rows.keys,
+            calendar=rows.calendar,
+            n_periods=rows.shape[1],
+            hierarchy=Hierarchy.from_keys(rows.keys, levels, rows.calendar.backend),
+            partitions=partitions,
+            members=dict(zip(partitions.parts, members, strict=True)),
+            # A small partition cannot tell a closed period from one in which it merely sold
+            # nothing.
+            closed=np.any(closed, axis=0) & np.all(idle, axis=0),
+            signed=is_signed(np.array(volume)),
         )
-        sizes = np.cumsum([len(labels) for labels in keys])[:-1]
-        found = np.split(positions(np.concatenate(keys), history.keys.labels), sizes)
-        hierarchy = Hierarchy.from_keys(history.keys, schema.levels, history.calendar.backend)
-        index = dict(zip(history.partitions.parts, found, strict=True))
-        closed, idle = np.swapaxes(periods, 0, 1)  # a small partition cannot tell the two apart
-        shut = closed.any(axis=0) & idle.all(axis=0)
-        return cls(history, hierarchy, index, shut, is_signed(np.array(volumes)))
 
     @cached_property
     def _by_series(self) -> sparse.csc_array:
         return self.hierarchy.aggregation_matrix.tocsc()
 
-    def above(self, key: str) -> tuple[Ints, sparse.csr_array]:
-        """The aggregates that a partition's series are under, and the matrix that sums to them."""
-        matrix = self._by_series[:, self.index[key]].tocsr()
+    def aggregates_above(self, key: str) -> tuple[Ints, sparse.csr_array]:
+        """Give the aggregates above a partition's series, and the matrix that sums to them."""
+        matrix = self._by_series[:, self.members[key]].tocsr()
         nodes = np.flatnonzero(np.diff(matrix.indptr))
         return nodes, matrix[nodes]
 
-    def side_by_side(self, results: Iterable[tuple[str, dict[str, Array]]]) -> dict[str, Array]:
-        """Join the partitions' arrays, whose last axis is their series."""
-        joined: dict[str, Array] = {}
+    def side_by_side(self, results: Iterable[tuple[str, Iterable[Array]]]) -> list[Array]:
+        """Join the arrays from each partition, whose last axis is its series."""
+        joined: list[Array] = []
         for key, arrays in results:
-            for name, values in arrays.items():
-                if name not in joined:
-                    joined[name] = np.zeros(
-                        (*values.shape[:-1], self.hierarchy.n_series), values.dtype
-                    )
-                joined[name][..., self.index[key]] = values
+            joined = joined or [np.zeros((*a.shape[:-1], len(self.keys)), a.dtype) for a in arrays]
+            for whole, values in zip(joined, arrays, strict=True):
+                whole[..., self.members[key]] = values
         return joined
 
-    def added_up(self, results: Iterable[tuple[str, dict[str, Floats]]]) -> dict[str, Floats]:
-        """Add the partitions' sums, whose last axes are their aggregates and the periods."""
-        sums: dict[str, Floats] = {}
+    def added_up(self, results: Iterable[tuple[str, Iterable[Floats]]]) -> list[Floats]:
+        """Add the sums from each partition, whose last axes are its aggregates and the periods."""
+        sums: list[Floats] = []
         for key, arrays in results:
-            nodes, _ = self.above(key)
-            for name, values in arrays.items():
-                if name not in sums:
-                    sums[name] = np.zeros(
-                        (*values.shape[:-2], self.hierarchy.n_aggregates, values.shape[-1])
-                    )
-                sums[name][..., nodes, :] += values
+            nodes, n_nodes = self.aggregates_above(key)[0], self.hierarchy.n_aggregates
+            sums = sums or [np.zeros((*a.shape[:-2], n_nodes, a.shape[-1])) for a in arrays]
+            for whole, values in zip(sums, arrays, strict=True):
+                whole[..., nodes, :] += values
         return sums
 
-    def closed_next(self, n_ahead: int) -> int:
-        """How many of the periods just after the last row are foreseen to be closed."""
-        return int(
-            np.append(
-                recurring_closures(self.history.calendar, self.closed, n_ahead), False
-            ).argmin()
-        )
+    def n_closed_next(self, most: int) -> int:
+        """Count the periods just after the origin that are foreseen to be closed, up to `most`."""
+        return int(np.append(recurring_closures(self.calendar, self.closed, most), False).argmin())
+
+    def n_spare_steps(self) -> int:
+        """Give the number of steps that the models must forecast beyond the horizon.
+
+        If a table stops before closed days, the horizon counts from the last of them. That may also
+        happen after an update, so the longest closure of the last two weeks is allowed for.
+        """
+        run = np.cumsum(~self.closed[-2 * min(self.calendar.seasons[-2:], default=1) :])
+        return max(self.n_closed_next(self.n_periods), int(np.bincount(run).max()) - 1)
+
+
+def _survey(partition: Partition) -> tuple[Any, ...]:
+    """Give the labels, the negative and positive volume, and the closed and the idle periods."""
+    panel, closed = partition.panel, partition.closures.closed
+    return (
+        panel.keys.labels,
+        volumes(panel.sales),
+        closed,
+        closed | ~has_sale(panel.sales).any(axis=0),
+    )

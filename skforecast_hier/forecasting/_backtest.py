@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn_compat.utils._indexing import _safe_indexing
 
-from skforecast_hier._panel._columns import Table, as_table
+from skforecast_hier._panel import Table, as_table
 from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Frame, Ints
 from skforecast_hier.forecasting._forecaster import HierarchicalForecaster
@@ -121,11 +121,11 @@ def _run(
             forecaster.update(*rows(np.setdiff1d(train, seen)))
         seen = train
         outcome = Outcome.read(
-            forecaster._history, *rows(test), forecaster.time_col, forecaster.gaps
+            forecaster.history_, *rows(test), forecaster.time_col, forecaster.gaps
         )
-        plan = forecaster._plan(outcome.X)
+        result = forecaster.forecast_result(outcome.X)
         frames.append(
-            outcome.beside(plan.hierarchy, forecaster._columns(plan, quantiles), forecaster.horizon)
+            outcome.beside(result.hierarchy, result.columns(quantiles), forecaster.horizon)
         )
     return frames
 

@@ -1,22 +1,19 @@
 """The forecaster."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skforecast_hier._callbacks import CallbackSupportMixin, reporting, with_callbacks
-from skforecast_hier._panel._columns import as_list, as_table, listing, require_columns
-from skforecast_hier._panel._panel import Panel
-from skforecast_hier._panel._reserved import quantile_name
-from skforecast_hier._panel._rows import physical_memory
-from skforecast_hier._panel._tables import read_weights
+from skforecast_hier._composition import NamedModelsMixin
+from skforecast_hier._panel import Panel, as_table, read_weights, require_columns
 from skforecast_hier._params import (
     COUNT,
     PANEL_COLUMNS,
@@ -26,56 +23,54 @@ from skforecast_hier._params import (
     validated,
 )
 from skforecast_hier._typing import Floats, Frame
-from skforecast_hier.forecasting._distributed import is_distributed
-from skforecast_hier.forecasting._paths import sample_paths
-from skforecast_hier.forecasting._plan import Plan
-from skforecast_hier.forecasting._reading import read_history
-from skforecast_hier.forecasting._recipe import MEMBERS, Recipe, feature_steps
-from skforecast_hier.forecasting._schema import Schema
-from skforecast_hier.forecasting._state import State
+from skforecast_hier.forecasting._execution import is_distributed
+from skforecast_hier.forecasting._fitting import FittedHierarchy
+from skforecast_hier.forecasting._predicting import predict
+from skforecast_hier.forecasting._reading import read_sales
+from skforecast_hier.forecasting._result import ForecastResult
+from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels
-from skforecast_hier.reconciliation import round_coherent
-from skforecast_hier.regression import DemandRegressor
+from skforecast_hier.models import BaseModel, default_models
 
 
-class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator):
+class HierarchicalForecaster(NamedModelsMixin, CallbackSupportMixin, RegressorMixin, BaseEstimator):
     """Forecast a long sales table at every level of its hierarchy, so that the levels add up.
 
-    Each series' base forecast blends three unlike models: `estimator` on the sales over their
-    recent ``"level"``; the same on the sales over their level and ``"season"``; and seasonal
-    exponential ``"smoothing"``. The aggregates get forecasts of their own, and `postprocessor`
-    makes them all coherent. The weights, the residuals and the intervals come from a trailing
-    holdout. From scikit-learn 1.9, ``set_callbacks(ProgressBar())`` shows the progress of `fit`.
+    Each series' base forecast blends several `models`. The aggregates get forecasts of their own,
+    and `postprocessor` makes them all coherent. The weights, the residuals and the intervals come
+    from a trailing holdout. From scikit-learn 1.9, ``set_callbacks(ProgressBar())`` shows the
+    progress of `fit`.
 
     Parameters
     ----------
     estimator : regressor or Pipeline, optional
-        By default, a :class:`DemandRegressor`. It receives a frame of numeric features, without
-        missing values if it takes none, and weights that suit its loss if its last step takes them.
+        The regressor of the default models. By default, a :class:`DemandRegressor`.
     levels : list of lists of str, or dict
         The columns that each aggregate level groups by; ``[]`` is the total.
     horizon : int
         The number of periods to forecast.
+    models : list of (str, BaseModel), optional
+        The series' base models, by name. By default they are :func:`default_models`, configured by
+        `estimator`, `features`, `scale`, `per_step` and `max_train_rows`; those five cannot be
+        given beside a list. As in ``VotingRegressor``, ``set_params`` takes ``name__parameter``,
+        and ``name="drop"`` leaves a model out.
     features : transformer, or list or Pipeline of them, optional
-        This package's transformers of long frames; the forecaster supplies their columns and
-        frequency. By default :class:`LagFeatures`, :class:`CalendarFeatures` and
-        :class:`CovariateFeatures`. The covariates, and tags with up to 100 values, are always
-        added.
+        The features of the default models, as in :class:`LagModel`.
     covariates : list of str, optional
         The columns that are known in advance. By default, all but the keys and the tags.
     postprocessor : "auto", post-processor or None, default="auto"
         A :class:`ReconcilerTransformer` or :class:`TopDownAligner`, without a hierarchy. ``"auto"``
-        blends several by their errors on the holdout, and None sums the series.
+        mixes several by their errors on the holdout, and None sums the series.
     partition_by : str or list of str, optional
         Tags whose groups each get their own models. Reconciliation still spans all of them.
     per_step : bool, default=False
         Whether each step ahead gets its own copy of `estimator`.
     blend : dict, optional
-        Fixed weights for ``"level"``, ``"season"`` and ``"smoothing"``, in place of those from the
-        holdout. ``{"level": 1}`` uses `estimator` alone, once.
+        Fixed weights for the models, by name, in place of those from the holdout. A model without
+        one is not fitted, so ``{"level": 1}`` uses `estimator` alone.
     scale : bool, default=True
-        Whether `estimator` sees sales over their level. Without it there is no ``"season"`` model.
+        Whether `estimator` sees the sales over their recent mean, as in :class:`LagModel`.
     max_train_rows : int, optional
         The most rows that `estimator` is fitted on. By default from 100,000 to 1,000,000, with the
         size of the table.
@@ -106,6 +101,15 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         Whether the target was judged to be really signed, and so is not floored at zero.
     blend_ : dict
         The weight of each base model, averaged over the partitions.
+    history_ : Panel
+        The ``sales`` of shape (n_series, n_periods) as they were read, their ``keys`` and their
+        ``calendar``.
+    models_ : dict
+        The fitted base models, by their partition's key and their name.
+    named_models_ : dict
+        Those of the first partition, by name. Without `partition_by`, that is all of them.
+    aggregate_models_ : dict
+        The aggregates' fitted base models, by name.
     estimators_ : dict
         The fitted copies of `estimator`: a list for each partition's key and base model.
     estimator_ : regressor
@@ -133,6 +137,7 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         "estimator": [REGRESSOR, None],
         "levels": [list, tuple, Mapping],
         "horizon": [COUNT],
+        "models": [list, tuple, None],
         "features": "no_validation",
         "covariates": ["array-like", str, None],
         "postprocessor": [StrOptions({"auto"}), REGRESSOR, None],
@@ -156,6 +161,7 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         *,
         levels: Levels,
         horizon: int,
+        models: Sequence[tuple[str, Any]] | None = None,
         features: Any = None,
         covariates: Sequence[str] | None = None,
         postprocessor: Any = "auto",
@@ -177,6 +183,7 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         self.estimator = estimator
         self.levels = levels
         self.horizon = horizon
+        self.models = models
         self.features = features
         self.covariates = covariates
         self.postprocessor = postprocessor
@@ -208,13 +215,12 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         y : array-like of shape (n_rows,)
             The sales. An empty value is unobserved.
         """
+        self._check_model_names()
         columns = list((X if is_distributed(X) else as_table(X)).columns)
-        schema = Schema.of(self, columns)
-        history = read_history(X, y, schema, self)
-        with reporting(self, len(history.partitions.parts) + 1) as done:
-            self._state = State.fit(
-                history, schema, self._recipe(history.calendar.backend), self, done
-            )
+        settings = Settings.resolve(self.get_params(deep=False), columns)
+        assortment = read_sales(X, y, settings)
+        with reporting(self, len(assortment.members) + 1) as done:
+            self._fitted = FittedHierarchy.fit(assortment, settings, done)
             done()
         self.feature_names_in_, self.n_features_in_ = np.array(columns, dtype=object), len(columns)
         return self
@@ -231,14 +237,14 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         """
         check_is_fitted(self)
         table = as_table(X)
-        require_columns(table, self._state.schema.covariates, "It was a covariate in fit.")
-        self._state = self._state.updated(table, y)
+        require_columns(table, self._fitted.settings.covariates, "It was a covariate in fit.")
+        self._fitted = self._fitted.update(table, y)
         return self
 
     def predict(self, X: Frame) -> Floats:
         """Give the reconciled forecast of each row of `X`, in its order."""
-        plan = self._plan(as_table(X).to_native())
-        return plan.series[plan.rows.period, plan.rows.series]
+        result = self.forecast_result(as_table(X).to_native())
+        return result.series_forecast[result.rows.period, result.rows.series]
 
     def score(self, X: Frame, y: Any, sample_weight: Any = None) -> float:
         """Give the R² of the observed rows. For every level, see :func:`hierarchical_scorer`."""
@@ -279,9 +285,19 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
             ``level``, ``unique_id``, the key columns, the date, ``forecast``, ``base_forecast`` and
             the quantiles.
         """
-        plan = self._plan(X_future, aggregate_forecasts)
-        plan = plan if overrides is None else plan.overridden(overrides)
-        return plan.write(self._columns(plan, quantiles, whole_units))
+        result = self.forecast_result(
+            X_future, aggregate_forecasts=aggregate_forecasts, overrides=overrides
+        )
+        return result.to_frame(quantiles, whole_units)
+
+    def forecast_result(
+        self, X_future: Frame = None, *, aggregate_forecasts: Frame = None, overrides: Frame = None
+    ) -> ForecastResult:
+        """Forecast as :meth:`forecast` does, but give arrays that can be reused and explained."""
+        check_is_fitted(self)
+        X_future = X_future.compute() if is_distributed(X_future) else X_future
+        result = predict(self._fitted, X_future, aggregate_forecasts)
+        return result if overrides is None else result.overridden(overrides)
 
     def sample_paths(
         self, X_future: Frame = None, n_paths: int = 100, *, levels: Sequence[Any] | None = None
@@ -302,144 +318,94 @@ class HierarchicalForecaster(CallbackSupportMixin, RegressorMixin, BaseEstimator
         DataFrame
             The rows and keys of :meth:`forecast`, and the columns ``path_0``, ``path_1`` and so on.
         """
-        plan = self._plan(X_future)
-        hierarchy = plan.hierarchy
-        chosen = as_list(hierarchy.levels if levels is None else levels)
-        nodes = np.unique(np.concatenate([hierarchy.find_level(level) for level in chosen]))
-        if (needed := 24 * n_paths * len(plan.base) * len(nodes)) > physical_memory():
-            raise MemoryError(
-                f"{n_paths:,} paths of {len(nodes):,} nodes need about {needed / 1e9:,.0f} GB. "
-                "Lower "
-                "n_paths, or choose levels=."
-            )
-        rng = np.random.default_rng(self._state.recipe.seed)
-        paths = islice(
-            sample_paths(hierarchy, plan.forecast, plan.spread(), self.signed_, rng), n_paths
-        )
-        return plan.write(
-            {f"path_{i}": hierarchy.sum_up(path)[:, nodes] for i, path in enumerate(paths)}, nodes
-        )
+        return self.forecast_result(X_future).sample_paths(n_paths, levels)
 
     @property
     def hierarchy_(self) -> Hierarchy:
         """The nodes of the series in the history."""
-        return self._state.hierarchy
+        return self._fitted.assortment.hierarchy
 
     @property
     def cutoff_(self) -> Any:
         """The last period of the history."""
-        history = self._state.history
-        return history.calendar.write(np.array([history.n_periods - 1])).item()
+        assortment = self._fitted.assortment
+        return assortment.calendar.write(np.array([assortment.n_periods - 1])).item()
 
     @property
     def signed_(self) -> bool:
         """Whether the target is really signed."""
-        return self._state.recipe.signed
+        return self._fitted.task.signed
+
+    @property
+    def history_(self) -> Panel:
+        """The sales of all series, as they were read."""
+        assortment = self._fitted.assortment
+        found = assortment.partitions.collect(attrgetter("panel.sales"))
+        (sales,) = assortment.side_by_side((key, [values.T]) for key, values in found)
+        return Panel(assortment.keys, assortment.calendar, sales.T, {})
 
     @property
     def blend_(self) -> dict[str, float]:
         """The weight of each base model."""
-        parts = dict(self._state.history.partitions.collect(_weights)).values()
-        return {name: float(np.mean([part.get(name, 0) for part in parts])) for name in MEMBERS}
+        found = dict(self._fitted.assortment.partitions.collect(attrgetter("ensemble.weights")))
+        names = self._fitted.settings.series.models
+        return {name: float(np.mean([own[name] for own in found.values()])) for name in names}
+
+    @property
+    def models_(self) -> dict[tuple[str, str], BaseModel]:
+        """The fitted base models of every partition."""
+        found = self._fitted.assortment.partitions.collect(attrgetter("ensemble.models"))
+        return {(key, name): model for key, models in found for name, model in models.items()}
+
+    @property
+    def named_models_(self) -> dict[str, BaseModel]:
+        """The fitted base models of the first partition."""
+        return dict(
+            next(self._fitted.assortment.partitions.collect(attrgetter("ensemble.models")))[1]
+        )
+
+    @property
+    def aggregate_models_(self) -> dict[str, BaseModel]:
+        """The fitted base models of the aggregates."""
+        return dict(self._fitted.aggregates.ensemble.models) if self._fitted.aggregates else {}
 
     @property
     def estimators_(self) -> dict[tuple[str, str], list[Any]]:
-        """The fitted copies of the estimator."""
-        found = self._state.history.partitions.collect(_estimators)
-        return {(key, name): copies for key, members in found for name, copies in members.items()}
+        """The fitted regressors of the base models that have any."""
+        return {
+            k: own
+            for k, model in self.models_.items()
+            if (own := getattr(model, "estimators_", []))
+        }
 
     @property
     def estimator_(self) -> Any:
-        """The first fitted copy of the estimator, or None if none was used."""
+        """The first fitted regressor, or None if none was used."""
         return next((copies[0] for copies in self.estimators_.values()), None)
 
     @property
     def postprocessor_weights_(self) -> dict[str, float]:
         """The weight of each post-processor."""
-        return dict(self._state.blend.weights)
+        return dict(self._fitted.postprocessors.weights)
 
     @property
     def postprocessor_(self) -> Any:
         """The fitted post-processor with the most weight."""
-        blend = self._state.blend
-        return blend.postprocessors[max(blend.weights, key=blend.weights.__getitem__)]
+        weights = self.postprocessor_weights_
+        return self._fitted.postprocessors.fitted[max(weights, key=weights.__getitem__)]
 
     @property
     def residuals_(self) -> Floats:
         """The base forecasts' errors on the holdout."""
-        return self._state.residuals
+        return self._fitted.residuals
 
-    @property
-    def _history(self) -> Panel:
-        """The sales of all series, as they were read."""
-        state, history = self._state, self._state.history
-        sales = state.assortment.side_by_side(history.partitions.collect(_sales))["sales"].T
-        return Panel(history.keys, history.calendar, sales, {})
-
-    def _recipe(self, backend: Any) -> Recipe:
-        blend = None if self.blend is None else dict(self.blend)
-        if blend is not None and (
-            set(blend) - set(MEMBERS)
-            or not blend
-            or min(blend.values()) < 0
-            or not any(blend.values())
-        ):
-            raise ValueError(
-                f"blend must give positive weights to some of {listing(MEMBERS)}: {blend}."
-            )
-        return Recipe(
-            estimator=DemandRegressor(random_state=None)
-            if self.estimator is None
-            else self.estimator,
-            features=feature_steps(self.features, self.horizon),
-            horizon=self.horizon,
-            blend=blend,
-            scale=self.scale,
-            per_step=self.per_step,
-            max_train_rows=self.max_train_rows,
-            signed=False,
-            seed=int(check_random_state(self.random_state).randint(2**30)),
-            backend=backend,
-        )
-
-    def _plan(self, X: Frame, elsewhere: Frame = None) -> Plan:
-        check_is_fitted(self)
-        return Plan.make(self._state, X.compute() if is_distributed(X) else X, elsewhere)
-
-    def _columns(
-        self, plan: Plan, quantiles: Sequence[float] | None, whole_units: bool = False
-    ) -> dict[str, Floats]:
-        probabilities = np.unique([] if quantiles is None else quantiles).tolist()
-        if not all(0 < p < 1 for p in probabilities):
-            raise ValueError(
-                f"quantiles must lie between 0 and 1, such as [0.1, 0.9]: {quantiles}."
-            )
-        forecast = round_coherent(plan.forecast, plan.hierarchy) if whole_units else plan.forecast
-        columns = {"forecast": forecast, "base_forecast": plan.base}
-        if probabilities:
-            values = self._state.spread.quantiles(probabilities, plan.forecast, plan.spread())
-            columns |= {
-                quantile_name(p): q.round() if whole_units else q
-                for p, q in zip(probabilities, values, strict=True)
-            }
-        return columns
+    def _default_models(self) -> list[tuple[str, Any]]:
+        return default_models()
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_state")
+        return hasattr(self, "_fitted")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
-
-
-def _weights(part: Any) -> dict[str, float]:
-    return dict(part.weights)
-
-
-def _estimators(part: Any) -> dict[str, list[Any]]:
-    return {name: learner.estimators_ for name, learner in part.model.learners.items()}
-
-
-def _sales(part: Any) -> dict[str, Floats]:
-    return {"sales": part.panel.sales.T}

@@ -1,18 +1,26 @@
-"""The trailing periods that give honest errors."""
+"""The trailing periods that give honest errors, and the weights that those errors earn."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from skforecast_hier._blending import convex_weights
+from skforecast_hier._panel import observed_mean, ratio, zero_filled
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.hierarchy import Hierarchy
 
-_CELLS = 60_000  # forecasts from further origins are made only while they are this few
+#: Forecasts from further origins are made only while they are this few, which is fewer than the
+#: rows that a lag model trains on. A large panel has evidence enough from one or two origins.
+_CELLS = 60_000
+#: What it costs to move all the weight off the prior, as a share of the holdout's loss. A holdout
+#: is a few periods that all series share, so it must not decide alone.
+_CAUTION = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """Origins whose forecasts can be checked against the history.
+    """Origins whose forecasts can be checked against the history, with a row for each step.
 
     Attributes
     ----------
@@ -21,15 +29,23 @@ class Holdout:
     origins : ndarray of shape (n_origins,)
     inside : ndarray of shape (n_origins, horizon)
         Which steps from each origin lie within the history.
+    row_origins, steps : ndarray of shape (n_rows,)
+        The origin of each of those, and its step from 0.
     """
 
     start: int
     origins: Ints
     inside: Mask
+    row_origins: Ints
+    steps: Ints
 
     @classmethod
     def plan(cls, n_series: int, n_periods: int, horizon: int) -> Self:
-        """Hold out two horizons or 8 periods, as far as the history and the budget allow."""
+        """Hold out two horizons or 8 periods, as far as the history and the budget allow.
+
+        That is at most a third of the history. It gives at least three rows, which ``mint_shrink``
+        needs, from at most five origins, or eight if each gives only one row.
+        """
         affordable = max(
             _CELLS // (n_series * horizon), -(-3 // horizon), 2 if n_series < 20_000 else 1
         )
@@ -40,24 +56,33 @@ class Holdout:
         )
         origins = n_periods - length - 1 + offsets.astype(np.intp)
         inside = origins[:, None] + np.arange(1, horizon + 1) < n_periods
-        return cls(n_periods - length, origins, inside)
+        number, step = np.nonzero(inside)
+        return cls(n_periods - length, origins, inside, origins[number], step)
 
-    @property
-    def steps(self) -> Ints:
-        """The step ahead of each row, from 0."""
-        return np.nonzero(self.inside)[1]
 
-    @property
-    def periods(self) -> Ints:
-        """The period of each row."""
-        origin, step = np.nonzero(self.inside)
-        return self.origins[origin] + step + 1
+def holdout_weights(errors: Floats, prior: Floats, hierarchy: Hierarchy, volume: Floats) -> Floats:
+    """Weigh rival forecasts by their errors on the holdout.
 
-    @property
-    def row_origins(self) -> Ints:
-        """The origin of each row."""
-        return self.origins[np.nonzero(self.inside)[0]]
+    The weights w are not negative, sum to 1, and minimise::
 
-    def rows(self, forecast: Floats) -> Floats:
-        """Flatten (n_origins, horizon, n_series) to a row for each step that can be checked."""
-        return forecast[self.inside]
+        sum(importance[node] * mean((w @ errors) ** 2) / typical[node]) + 0.25 * |w - prior| ** 2
+
+    The first term is a quadratic stand-in for the WRMSSE of the M5 competition. Each level is as
+    important as any other, and its nodes share that by volume. A node's typical squared error is
+    the mean of the candidates'.
+
+    Parameters
+    ----------
+    errors : ndarray of shape (n_candidates, n_rows, n_nodes)
+        NaN where unobserved.
+    prior : ndarray of shape (n_candidates,)
+    hierarchy : Hierarchy
+    volume : ndarray of shape (n_nodes,)
+    """
+    typical = zero_filled(observed_mean((errors**2).mean(axis=0), axis=0))
+    importance = hierarchy.level_shares(volume * (typical > 0))
+    n_rows = (~np.isnan(errors[0])).sum(axis=0)
+    weight = ratio(importance, typical * n_rows, 0) / (importance.sum() or 1)
+    scaled = (zero_filled(errors) * np.sqrt(weight)).reshape(len(errors), -1)
+    away = np.eye(len(prior)) - prior / prior.sum()  # from the prior to each candidate alone
+    return convex_weights(np.einsum("ik,jk->ij", scaled, scaled) + _CAUTION * away @ away.T)

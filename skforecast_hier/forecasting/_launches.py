@@ -1,47 +1,79 @@
-"""Forecasts for series without any sales, from their tags and from earlier launches."""
+"""Forecasts for series without any sales, from their tags and from earlier launches.
+
+The live series' forecasts are fitted as a product of one effect per tag, by iterative proportional
+fitting (Deming and Stephan, 1940). That gives what an established series with a new one's tags
+would sell, season included. It is then scaled, tag by tag, by how earlier launches in the same
+group opened::
+
+    (their opening sales + prior) / (what their tags suggest + prior)
+"""
 
 import numpy as np
 
-from skforecast_hier._panel._grids import ratio
-from skforecast_hier._panel._keys import Keys
-from skforecast_hier._typing import Floats, Mask
+from skforecast_hier._panel import Rows, first, ratio, take_series, zero_filled
+from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.forecasting._fitting import FittedHierarchy
+from skforecast_hier.models import History
 
+#: Proportional fitting is exact after one round on a full grid of tags, and close after three.
 _ROUNDS = 3
+#: The prior is worth this many typical launches, so that one flop does not mark a whole group.
 _PRIOR_LAUNCHES = 3
 
 
+def launch_signals(history: History) -> Ints:
+    """Give the step at which an unsold series' covariate is first set, or else the horizon."""
+    step, unsold = np.full(history.n_series, history.horizon), history.launch == history.n_periods
+    for covariate in history.covariates.values():
+        if not covariate.shared and covariate.categories is None:
+            values = np.broadcast_to(covariate.values, (len(step), covariate.values.shape[1]))
+            since = first(zero_filled(values[unsold]) != 0) - history.n_periods
+            step[unsold] = np.minimum(
+                step[unsold], np.where(since >= -1, since.clip(0), history.horizon)
+            )
+    return step
+
+
 def launch_forecasts(
-    keys: Keys, forecast: Floats, live: Mask, recent: Floats, opening: Floats
+    fitted: FittedHierarchy, rows: Rows, forecast: Floats, signals: Ints
 ) -> Floats:
-    """Give every series the forecast of a new one with its tags.
+    """Forecast the unsold and the new series from the step at which each is due, and others as 0.
 
-    The live series' forecasts are fitted as a product of one effect per tag, which gives what an
-    established series would sell, season included. That is scaled by how earlier launches in the
-    same groups opened, against what their tags suggest.
-
-    Parameters
-    ----------
-    forecast : ndarray of shape (horizon, n_series)
-    live : ndarray of shape (n_series,)
-        The series whose forecasts count.
-    recent, opening : ndarray of shape (n_series,)
-        Mean sales lately, and in the first periods; NaN for a series that was not seen to launch.
+    `forecast` and `signals` have a column for each known series, and `rows` may have further ones.
     """
-    groupings = sorted(keys.groupings(), key=np.max)
+    n_known, summary, n_periods = len(signals), fitted.series, fitted.assortment.n_periods
+    start = np.append(signals, first(rows.present[n_known:]) if len(rows.keys) > n_known else [])
+    due = np.arange(len(forecast))[:, None] >= start
+    if not due.any():
+        return np.zeros(due.shape)
+    known = np.append(np.arange(n_known), np.full(len(start) - n_known, -1))
+    live = take_series(summary.launch < n_periods, known, False)
+    # A series that sold in the table's first periods was probably there before them.
+    launched = live & take_series(summary.launch > fitted.settings.horizon, known, False)
+    opening = take_series(summary.opening, known, 0)
+    groupings = sorted(rows.keys.groupings(), key=np.max)
 
-    def by_tags(values: Floats) -> Floats:
-        fitted = np.ones(len(keys))
-        for groups in groupings * _ROUNDS:
-            sold, expected = (np.bincount(groups, np.where(live, v, 0)) for v in (values, fitted))
-            fitted *= ratio(sold, expected, 1)[groups]
-        return fitted
-
-    launched = ~np.isnan(opening)
-    expected, scale = by_tags(recent.clip(0)), np.ones(len(keys))
+    expected, scale = (
+        fit_by_tags(take_series(summary.recent, known, 0), live, groupings),
+        np.ones(len(known)),
+    )
     prior = _PRIOR_LAUNCHES * (expected[launched].mean() if launched.any() else 0)
     for groups in groupings:
-        sold, due = (
-            np.bincount(groups, np.where(launched, v, 0)) for v in (opening, expected * scale)
+        sold, suggested = (
+            np.bincount(groups, v * launched) for v in (zero_filled(opening), expected * scale)
         )
-        scale *= ratio(sold.clip(0) + prior, due + prior, 1)[groups]
-    return np.array([by_tags(period.clip(0)) for period in forecast]) * scale
+        scale *= ratio(sold.clip(0) + prior, suggested + prior, 1)[groups]
+    return (
+        due
+        * scale
+        * [fit_by_tags(step, live, groupings) for step in take_series(forecast, known, 0)]
+    )
+
+
+def fit_by_tags(values: Floats, live: Mask, groupings: list[Ints]) -> Floats:
+    """Give every series the product of its groups' effects that matches the live series' sums."""
+    fitted = np.ones(len(values))
+    for groups in groupings * _ROUNDS:
+        sold, expected = (np.bincount(groups, v * live) for v in (values.clip(0), fitted))
+        fitted *= ratio(sold, expected, 1)[groups]
+    return fitted

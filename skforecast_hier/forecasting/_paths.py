@@ -1,4 +1,15 @@
-"""Coherent sample paths."""
+"""Coherent sample paths.
+
+Independent series would sum to aggregates that are far too certain. So each aggregate has a shock
+that its series share, and a series' sales in a path are::
+
+    Tweedie(mean=forecast * product(shocks above it), variance=what the shocks leave of its own)
+
+A shock is lognormal with mean 1. Coarsest level first, its variance is what the aggregate's own
+still lacks, after its series' noise and the shocks above it. Signed sales get normal noise and
+shocks, which are added. The Tweedie of power 1.5 is drawn as a Poisson number of exponential
+purchases (Jørgensen, 1987, "Exponential dispersion models").
+"""
 
 from collections.abc import Iterator
 
@@ -6,22 +17,21 @@ import numpy as np
 from scipy import sparse
 from scipy.signal import lfilter
 
-from skforecast_hier._panel._grids import ratio
+from skforecast_hier._panel import ratio
 from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy
 
-_PERSISTENCE = 0.5  # of a shared shock, from one step to the next
+#: A shock's correlation from one step to the next: halfway between passing and lasting.
+_PERSISTENCE = 0.5
+#: A series keeps this share of its variance to itself, however much its aggregates explain.
+_LEAST_OWN_SHARE = 0.1
 
 
-def sample_paths(
-    hierarchy: Hierarchy, forecast: Floats, spread: Floats, signed: bool, rng: np.random.Generator
+def draw_paths(
+    hierarchy: Hierarchy, forecast: Floats, std: Floats, signed: bool, rng: np.random.Generator
 ) -> Iterator[Floats]:
-    """Draw the series' sales again and again, with the forecast as their mean.
-
-    Independent series would sum to aggregates that are far too certain. So, coarsest level first,
-    each aggregate gets a shock that its series share, as large as its spread still lacks.
-    """
-    mean, own = (values[:, hierarchy.n_aggregates :] for values in (forecast, spread))
+    """Draw the series' sales again and again, with the forecast as their mean."""
+    mean, own = (values[:, hierarchy.n_aggregates :] for values in (forecast, std))
     size = own if signed else mean  # what a shock of 1 moves each series by
     levels = hierarchy.node_level[: hierarchy.n_aggregates]
     shocks: list[tuple[sparse.csr_array, Floats]] = []
@@ -29,7 +39,7 @@ def sample_paths(
     for level in np.unique(levels):
         members = hierarchy.aggregation_matrix[levels == level]
         lacking = (
-            spread[:, : len(levels)][:, levels == level] ** 2
+            std[:, : len(levels)][:, levels == level] ** 2
             - (own**2 - shared * size**2).clip(0) @ members.T
         )
         for above, variance in shocks:
@@ -38,7 +48,7 @@ def sample_paths(
         variance = ratio(lacking.clip(0), (size @ members.T) ** 2, 0)
         shocks.append((members, variance))
         shared += variance @ members
-    alone = np.maximum(own**2 - shared * size**2, 0.1 * own**2)
+    alone = np.maximum(own**2 - shared * size**2, _LEAST_OWN_SHARE * own**2)
 
     while True:
         common = np.zeros_like(mean)
@@ -54,6 +64,6 @@ def sample_paths(
             ) @ members
         if signed:
             yield mean + common * size + np.sqrt(alone) * rng.standard_normal(mean.shape)
-        else:  # a Poisson number of exponential purchases: the Tweedie distribution of power 1.5
+        else:  # the floor on a purchase keeps their number within what a Poisson draw takes
             purchase = np.maximum(ratio(alone, 2 * mean, 1), 1e-12 * mean + 1e-300)
             yield rng.gamma(rng.poisson(mean * np.exp(common) / purchase)) * purchase

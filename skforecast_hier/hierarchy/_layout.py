@@ -1,24 +1,27 @@
 """A long frame of nodes as a wide array, matched on labels and dates, and back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
+from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._columns import (
     Coded,
     Table,
     as_list,
+    as_table,
     gather,
     new_frame,
     require_columns,
     to_floats,
 )
-from skforecast_hier._panel._keys import group
+from skforecast_hier._panel._keys import Keys, group
 from skforecast_hier._panel._reserved import CUTOFF
+from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._times import Times, show_stamp
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
 from skforecast_hier.hierarchy._nodes import Nodes
@@ -119,3 +122,17 @@ class Layout:
             if name not in columns:
                 columns[name] = gather(self.table[name], self.source.ravel()[order])
         return new_frame(columns, self.table.implementation)
+
+
+def read_node_values(
+    frame: Frame, name: str, hierarchy: Nodes, calendar: Calendar, n_steps: int, time_col: str
+) -> Floats:
+    """Spread the ``forecast`` of a long frame to shape (n_steps, n_nodes), with NaN for no row."""
+    table = as_table(frame, name)
+    require_columns(table, ["forecast"], f"It must hold the values of {name}.")
+    keys = Keys(hierarchy.labels, {}, ("unique_id",))
+    rows = Rows.place(keys, hierarchy.find_rows(table), calendar, Times.read(table, time_col))
+    rows.check_horizon(0, n_steps, start=0)
+    rows = replace(rows, n_periods=n_steps)
+    rows.check_unique(time_col)
+    return rows.grid(rows.target(table["forecast"])).T

@@ -7,7 +7,7 @@ import numpy as np
 
 from skforecast_hier._panel._columns import as_table
 from skforecast_hier._typing import Array, Floats, Frame
-from skforecast_hier.forecasting import HierarchicalForecaster
+from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
 from skforecast_hier.inspection._account import explain_forecast
 from skforecast_hier.inspection._display import (
     BLUE,
@@ -55,14 +55,14 @@ class ForecastDisplay(Display):
         ax: Any = None,
     ) -> Self:
         """Plot the last `n_periods` of the node with the label `node`, and its forecast."""
-        plan, past = forecaster._plan(X_future), forecaster._history
-        at = plan.hierarchy.find_labels([node], "node")
-        members = plan.hierarchy.summing_matrix[at].indices
+        result, past = forecaster.forecast_result(X_future), forecaster.history_
+        (at,) = result.hierarchy.find_labels([node], "node")
+        members = result.hierarchy.series_under(at)
         sales = past.sales[members[members < past.n_series], -n_periods:]
         history = np.where(np.isnan(sales).all(axis=0), np.nan, np.nansum(sales, axis=0))
-        columns = forecaster._columns(plan, [(1 - coverage) / 2, (1 + coverage) / 2])
-        forecast, base, *interval = (values[:, at[0]] for values in columns.values())
-        dates = plan.rows.calendar.dates(np.arange(-len(history), plan.n_steps))
+        columns = result.columns([(1 - coverage) / 2, (1 + coverage) / 2])
+        forecast, base, *interval = (values[:, at] for values in columns.values())
+        dates = result.rows.calendar.dates(np.arange(-len(history), len(forecast)))
         return cls(node, dates, history, forecast, base, np.array(interval), coverage).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -104,7 +104,7 @@ class ExplanationDisplay(Display):
     @classmethod
     def from_forecaster(
         cls,
-        forecaster: HierarchicalForecaster,
+        forecaster: HierarchicalForecaster | ForecastResult,
         node: str = "total",
         date: Any = None,
         X_future: Frame = None,

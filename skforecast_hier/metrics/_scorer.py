@@ -54,7 +54,7 @@ class _HierarchicalScorer:
 
     def __call__(self, estimator: Any, X: Frame, y: Any) -> float:
         keeper = _history_keeper(estimator)
-        history = keeper._history
+        history = keeper.history_
         is_forecaster = hasattr(keeper, "hierarchy_")
         if _are_training_rows(history, X, y, keeper.time_col):
             return np.nan
@@ -69,7 +69,7 @@ class _HierarchicalScorer:
             )
         hierarchy = Hierarchy.from_keys(history.keys, levels, outcome.backend)
         if keeper is estimator and is_forecaster:  # it also forecasts the rows that an export omits
-            series = keeper._plan(outcome.X).series
+            series = keeper.forecast_result(outcome.X).series_forecast
         else:
             series = np.full(outcome.actual.shape, np.nan)
             series[outcome.rows.period, outcome.rows.series] = estimator.predict(outcome.X)
@@ -92,7 +92,7 @@ def _history_keeper(estimator: Any) -> Any:
     parts = [estimator]
     while parts:
         part = parts.pop()
-        if hasattr(type(part), "_history"):
+        if hasattr(type(part), "history_"):
             return part
         if isinstance(part, Pipeline):
             parts += [step for _, step in part.steps]

@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import lightgbm
 import numpy as np
-from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
+from skforecast_hier._blending import convex_weights, nonnegative_weights
 from skforecast_hier._panel._grids import ratio
 from skforecast_hier._threads import thread_count
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.feature_selection._linear import Donors
-from skforecast_hier.regression._wrapping import fit_weighted
+from skforecast_hier.regression._wrapping import fit_with
 
 #: From this many rows on, one fold weighs the members, and their own fit is as good as unseen.
 LARGE = 50_000
@@ -134,7 +134,7 @@ class Layer:
         """Fit on all rows, and predict each of them: out of fold, if there are `folds`."""
 
         def fitted(member: Any, rows: Any) -> Any:
-            return fit_weighted(clone(member), X[rows], y[rows], weights[rows])
+            return fit_with(clone(member), X[rows], y[rows], sample_weight=weights[rows])
 
         self.weights_ = np.full(len(self.members), 1 / len(self.members))
         if folds is not None:
@@ -156,13 +156,11 @@ class Layer:
         return total
 
     def _blend(self, predictions: Floats, y: Floats, weights: Floats) -> Floats:
-        root = np.sqrt(weights)[:, None]
-        if not self.shrink:  # on the errors, weights that sum to 1 are those of least variance
-            errors = root * (predictions - y[:, None])
-            design = np.vstack([errors / (np.linalg.norm(errors) or 1), np.ones(len(self.members))])
-            shares = nnls(design, np.append(np.zeros(len(y)), 1))[0]
-            return shares / shares.sum()
-        shares = nnls(root * predictions, root[:, 0] * y)[0]
+        if not self.shrink:
+            errors = predictions - y[:, None]
+            return convex_weights(errors.T * weights @ errors)
+        weighted = predictions.T * weights
+        shares = nonnegative_weights(weighted @ predictions, weighted @ y)
         shares /= max(shares.sum(), 1)
         # As in James and Stein's estimator, keep only the share of the gain that chance exceeds.
         left = weights @ (y - predictions @ shares) ** 2

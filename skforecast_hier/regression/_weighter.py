@@ -14,7 +14,7 @@ from skforecast_hier._panel._tables import read_target, read_weights
 from skforecast_hier._params import REGRESSOR, Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats
 from skforecast_hier.regression._demand import DemandRegressor, expected_sales
-from skforecast_hier.regression._wrapping import Wrapper, fit_weighted, takes_weights
+from skforecast_hier.regression._wrapping import Wrapper, fit_with, takes_weights
 
 
 class TweedieSampleWeighter(Wrapper):
@@ -89,7 +89,7 @@ class TweedieSampleWeighter(Wrapper):
         sales = target if self.basis == "observed" else expected_sales(X, target, self.random_state)
         weights = own * self._weigh(np.abs(sales) if is_signed(target) else sales.clip(0))
         self.sample_weight_ = read_weights(weights if weights.any() else own, len(target))
-        self.estimator_ = fit_weighted(estimator, X, target, self.sample_weight_)
+        self.estimator_ = fit_with(estimator, X, target, sample_weight=self.sample_weight_)
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -33,15 +33,16 @@ def takes_nan(estimator: Any) -> bool:
     return True
 
 
-def fit_weighted(estimator: Any, X: Any, y: Floats, weights: Floats | None) -> Any:
-    """Fit, with `weights` for the last step if it takes them."""
-    if weights is None or not takes_weights(estimator):
-        return estimator.fit(X, y)
+def fit_with(estimator: Any, X: Any, y: Floats, **arguments: Any) -> Any:
+    """Fit, with those of the `arguments` that the last step takes."""
     path, step = "", estimator
     while isinstance(step, Pipeline):
         path, step = f"{path}{step.steps[-1][0]}__", step[-1]
-    with config_context(enable_metadata_routing=False):  # these weights need no request
-        return estimator.fit(X, y, **{f"{path}sample_weight": weights})
+    taken = {
+        path + name: value for name, value in arguments.items() if has_fit_parameter(step, name)
+    }
+    with config_context(enable_metadata_routing=False):  # these arguments need no request
+        return estimator.fit(X, y, **taken)
 
 
 def seeded(estimator: Any, seed: Any) -> Any:

@@ -137,7 +137,7 @@ def test_covariates_at_aggregate_nodes(rule, expected):
         "levels": [[]],
     }
     model = fitted(frame.assign(price=frame.y / 10 + 0.0001), **options)
-    X, _, _ = model._state.top.model.learners["level"].estimators_[0].seen_
+    X, _, _ = model.aggregate_models_["level"].estimators_[0].seen_
     assert_allclose(X.price, expected, rtol=1e-3)
     assert_allclose(model.forecast().forecast[:4], 160, rtol=1e-3)
 

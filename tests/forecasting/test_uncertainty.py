@@ -3,13 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import optimize
 
 import skforecast_hier as sh
-from skforecast_hier.forecasting._blending import blend_weights
 from skforecast_hier.forecasting._intervals import quantile, relative_quantile
 from tests.forecasting.panels import LEVELS, fitted, panel
-from tests.helpers import seeds
 
 QUANTILES = [0.025, 0.1, 0.5, 0.9, 0.975]
 
@@ -28,19 +25,6 @@ def test_the_distribution_has_the_mean_and_the_spread_asked_for(cv):
     assert quantile(0.9, np.array([5.0]), np.array([5 * cv]), False) == pytest.approx(
         5 * values[18_000], rel=0.01
     )
-
-
-@given(seeds, st.floats(0, 2))
-def test_blend_weights_equal_a_general_solver(seed, caution):
-    rng = np.random.default_rng(seed)
-    errors, prior = rng.normal(size=(3, 5)), rng.dirichlet(np.ones(3))
-
-    def loss(w):
-        return ((w @ errors) ** 2).sum() + caution * ((w - prior) ** 2).sum()
-
-    simplex = {"bounds": [(0, 1)] * 3, "constraints": {"type": "eq", "fun": lambda w: w.sum() - 1}}
-    expected = optimize.minimize(loss, prior, tol=1e-12, **simplex).x
-    assert_allclose(blend_weights(errors @ errors.T, prior, caution), expected, atol=1e-4)
 
 
 def test_intervals_cover_at_every_level_despite_shared_shocks():

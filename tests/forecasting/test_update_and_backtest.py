@@ -144,7 +144,7 @@ def test_a_covariate_that_all_series_shared_may_come_to_differ():
 
 def test_a_fitted_forecaster_keeps_the_parameters_of_its_fit():
     model = fitted(panel(n_periods=30), blend={"season": 1})
-    assert model.blend_["level"] == 1
+    assert model.blend_ == {"level": 0, "season": 1, "smoothing": 0}
     before = model.forecast()
     assert_frame_equal(model.set_params(horizon=6).forecast(), before)
 

@@ -7,11 +7,16 @@ import numpy as np
 
 from skforecast_hier._panel import _dates
 from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._grids import zero_filled
+from skforecast_hier._panel._grids import ratio, zero_filled
+from skforecast_hier._panel._outages import OUTAGE_CHANCE, outages
 from skforecast_hier._panel._panel import Panel
-from skforecast_hier._panel._sales import OUTAGE_CHANCE, closed_periods, has_sale, outages
+from skforecast_hier._panel._sales import has_sale
 from skforecast_hier._typing import Floats, Ints, Mask
 
+#: A period without any sale is closed if at least this many series usually sell in it.
+CLOSED_SELLERS = 3
+#: A longer closure is an outage or an off-season.
+CLOSED_DAYS = 5
 #: One closure on these days, as 100 * month + day or as days from Easter, shows a habit.
 _FIXED_FEASTS, _MOVING_FEASTS = (101, 501, 1225, 1226), (-2, 0, 1, 39, 50, 60)
 
@@ -33,18 +38,11 @@ class Closures:
     outage: Mask
 
     @classmethod
-    def find(cls, panel: Panel) -> Self:
-        """Look for closed periods, gates and outages."""
+    def find(cls, panel: Panel, brief: bool = True) -> Self:
+        """Look for closed periods, gates and outages: if `brief`, those of one period too."""
         found = cls(closed_periods(panel.sales, panel.calendar), _gates(panel), np.empty(0))
         return replace(
-            found, outage=outages(found._when_open(panel), panel.keys, panel.calendar, brief=True)
-        )
-
-    def cleaned(self, panel: Panel, signed: bool) -> Panel:
-        """Give the sales to learn from: unobserved when shut, and without returns."""
-        sales = self._when_open(panel)
-        return replace(
-            panel, sales=sales if signed else sales.clip(0, out=sales), outage=self.outage
+            found, outage=outages(found.when_open(panel), panel.keys, panel.calendar, brief)
         )
 
     def shut(self, panel: Panel, start: int, stop: int) -> Mask:
@@ -52,7 +50,8 @@ class Closures:
         recurring = recurring_closures(panel.calendar, self.closed[:start], stop - start)
         return recurring | self._gated(panel, slice(start, stop))
 
-    def _when_open(self, panel: Panel) -> Floats:
+    def when_open(self, panel: Panel) -> Floats:
+        """Give a copy of the sales in which the cells that were shut are unobserved."""
         return np.where(
             self.closed | self._gated(panel, slice(panel.n_periods)), np.nan, panel.sales
         )
@@ -62,6 +61,19 @@ class Closures:
         for name, state in self.gates:
             gated = gated | ((zero_filled(panel.covariates[name].values[:, periods]) != 0) == state)
         return gated
+
+
+def closed_periods(sales: Floats, calendar: Calendar) -> Mask:
+    """Find the nights, Sundays and holidays on which next to no series sold."""
+    if not calendar.days <= 1:
+        return np.zeros(sales.shape[1], dtype=bool)
+    sellers = has_sale(sales).sum(axis=0)
+    observed = (~np.isnan(sales)).sum(axis=0)
+    share = ratio(sellers, observed, 0)
+    usual = np.median(share[sellers > 0]) if sellers.any() else 0
+    closed = (share <= 0.02 * usual) & (usual * observed >= CLOSED_SELLERS)
+    run = np.cumsum(~closed)
+    return closed & (np.bincount(run, closed)[run] * calendar.days <= CLOSED_DAYS)
 
 
 def _gates(panel: Panel) -> list[tuple[str, bool]]:

@@ -1,33 +1,14 @@
-"""The forecaster's parameters, resolved into what each model of it needs."""
+"""From a lag model's ``features=`` to a flat list of transformers."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from skforecast_hier._panel._columns import Backend
-from skforecast_hier.features import CalendarFeatures, CovariateFeatures, LagFeatures
 from skforecast_hier.features._base import PanelFeatures
-
-#: The base models, with the weights that they have before the holdout is seen.
-MEMBERS = {"level": 0.4, "season": 0.3, "smoothing": 0.3}
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """How to model one panel. An `estimator` of None leaves only smoothing."""
-
-    estimator: Any
-    features: list[PanelFeatures]
-    horizon: int
-    blend: dict[str, float] | None
-    scale: bool
-    per_step: bool
-    max_train_rows: int | None
-    signed: bool
-    seed: int
-    backend: Backend
+from skforecast_hier.features._calendar import CalendarFeatures
+from skforecast_hier.features._covariates import CovariateFeatures
+from skforecast_hier.features._lags import LagFeatures
 
 
 def feature_steps(features: Any, horizon: int) -> list[PanelFeatures]:

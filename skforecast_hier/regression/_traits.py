@@ -2,16 +2,16 @@
 
 from typing import Any
 
+import lightgbm
 from sklearn.pipeline import Pipeline
 
+from skforecast_hier._threads import thread_count
 from skforecast_hier.feature_selection._base import Selector
-from skforecast_hier.regression import (
-    DemandRegressor,
-    EarlyStoppingRegressor,
-    HEFSRegressor,
-    TweedieSampleWeighter,
-)
-from skforecast_hier.regression._wrapping import last_step
+from skforecast_hier.regression._demand import DemandRegressor
+from skforecast_hier.regression._early_stopping import EarlyStoppingRegressor
+from skforecast_hier.regression._hefs import HEFSRegressor
+from skforecast_hier.regression._weighter import TweedieSampleWeighter
+from skforecast_hier.regression._wrapping import last_step, seeded
 
 _POWERS = {"poisson": 1, "gamma": 2, "mape": 2}
 _POWERS |= dict.fromkeys(["l1", "mae", "regression_l1", "absolute_error", "quantile"], 1)
@@ -45,3 +45,19 @@ def loss_power(estimator: Any) -> float:
         power = params.get("power", params.get("tweedie_variance_power", 1.5))
         return 1.5 if isinstance(power, str) else power
     return _POWERS.get(str(loss), 0)
+
+
+def prepared(estimator: Any, *, seed: int, signed: bool, categories: list[str], quick: bool) -> Any:
+    """Clone a regressor, and fill in what it has left open."""
+    estimator = seeded(estimator, seed)
+    for part in parts_of(estimator):
+        if isinstance(part, DemandRegressor) and signed:
+            part.set_params(power=0)
+        if isinstance(part, lightgbm.LGBMRegressor) and part.n_jobs is None:
+            part.set_params(n_jobs=thread_count())
+    if isinstance(estimator, DemandRegressor):
+        if estimator.categorical_features is None:
+            estimator.set_params(categorical_features=categories)
+        if quick and not (estimator.n_estimators or estimator.learning_rate):
+            estimator.set_params(n_estimators=70, learning_rate=0.15)
+    return estimator

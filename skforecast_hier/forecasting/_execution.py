@@ -1,0 +1,129 @@
+"""Running work on each partition of the series: in this process, or on Dask's workers."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
+
+from skforecast_hier._errors import naming_failures
+from skforecast_hier._extras import require_extra
+from skforecast_hier._panel import Keys, escape, group, join_keys
+from skforecast_hier._threads import blas_limit, thread_budget, thread_count
+from skforecast_hier._typing import Ints
+
+#: The key of the one partition, if there is no ``partition_by``.
+WHOLE = ""
+#: Results come back this many at a time for each worker, so that they can be added up and dropped.
+_BATCH = 8
+#: Gives a task's further arguments, from its partition's key.
+Arguments = Callable[[str], tuple[Any, ...]]
+
+
+def is_distributed(X: Any) -> bool:
+    """Whether `X` is a Dask DataFrame."""
+    return isinstance(X, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
+
+
+def split_rows(keys: Keys, partition_by: list[str], series: Ints) -> dict[str, Ints]:
+    """Give the positions in `series` that belong to each partition, by its key."""
+    if not partition_by:
+        return {WHOLE: np.arange(len(series))}
+    owner, example = group([keys.columns[name].codes for name in partition_by], len(keys))
+    columns = [keys.columns[name].take(example) for name in partition_by]
+    names = join_keys(columns, [f"{escape(name)}=" for name in partition_by])
+    owner = owner[series]
+    ends = np.cumsum(np.bincount(owner, minlength=len(names)))
+    pieces = np.split(np.argsort(owner, kind="stable"), ends[:-1])
+    return {name: rows for name, rows in zip(names, pieces, strict=True) if len(rows)}
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """Partitions in this process, which joblib works on: in threads, or on its active backend."""
+
+    parts: Mapping[str, Any]
+    n_jobs: int | None = None
+
+    def collect(
+        self, function: Callable[..., Any], arguments: Arguments = lambda key: ()
+    ) -> Iterator[tuple[str, Any]]:
+        """Yield each key with ``function(part, *arguments(key))``."""
+        keys = list(self.parts)
+        workers = min(effective_n_jobs(self.n_jobs), len(keys))
+        threads = max(thread_count(self.n_jobs if len(keys) == 1 else None) // workers, 1)
+        size = _BATCH * workers if workers > 1 else 1
+        for start in range(0, len(keys), size):
+            batch = keys[start : start + size]
+            jobs = (
+                delayed(_run)(k, partial(_call, function, arguments(k)), threads, self.parts[k])
+                for k in batch
+            )
+            with blas_limit(threads):
+                results = Parallel(self.n_jobs if workers > 1 else 1, prefer="threads")(jobs)
+            yield from zip(batch, results, strict=True)
+
+    def advance(
+        self,
+        function: Callable[..., Any],
+        arguments: Arguments,
+        done: Callable[[], None] = lambda: None,
+    ) -> Self:
+        """Replace each part by ``function(part, *arguments(key))``, and call `done` after each."""
+        parts = {}
+        for key, part in self.collect(function, arguments):
+            parts[key] = part
+            done()
+        return replace(self, parts=parts)
+
+
+class DaskPartitions(Partitions):
+    """Each part is a persisted ``dask.delayed``. If a worker dies, Dask computes it again."""
+
+    def collect(
+        self, function: Callable[..., Any], arguments: Arguments = lambda key: ()
+    ) -> Iterator[tuple[str, Any]]:
+        """Yield each key with ``function(part, *arguments(key))``, computed on the workers."""
+        keys = list(self.parts)
+        for start in range(0, len(keys), size := 4 * _BATCH):
+            batch = keys[start : start + size]
+            results = require_extra("dask", "dask").compute(*self._jobs(function, arguments, batch))
+            yield from zip(batch, results, strict=True)
+
+    def advance(
+        self,
+        function: Callable[..., Any],
+        arguments: Arguments,
+        done: Callable[[], None] = lambda: None,
+    ) -> Self:
+        """Replace each part by ``function(part, *arguments(key))``, which stays on the workers."""
+        parts = require_extra("dask", "dask").persist(*self._jobs(function, arguments, self.parts))
+        advanced = replace(self, parts=dict(zip(self.parts, parts, strict=True)))
+        for _ in advanced.collect(lambda part: None):  # wait for each, and raise its error here
+            done()
+        return advanced
+
+    def _jobs(self, function: Callable[..., Any], arguments: Arguments, keys: Any) -> list[Any]:
+        """Make a task for each key, with one thread, because Dask runs a task on every core."""
+        run = require_extra("dask", "dask").delayed(_run)
+        return [
+            run(key, partial(_call, function, arguments(key)), 1, self.parts[key]) for key in keys
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle cannot refer to the workers, so it holds the parts themselves."""
+        return Partitions, (dict(self.collect(lambda part: part)), self.n_jobs)
+
+
+def _run(key: str, task: Callable[[Any], Any], threads: int, part: Any) -> Any:
+    with naming_failures("partition", key), thread_budget(min(threads, thread_count())):
+        return task(part)
+
+
+def _call(function: Callable[..., Any], arguments: tuple[Any, ...], part: Any) -> Any:
+    """Bound in a ``partial``, the arguments are hidden from Dask, which would take them apart."""
+    return function(part, *arguments)

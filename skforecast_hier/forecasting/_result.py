@@ -1,0 +1,157 @@
+"""One forecast of every node, as arrays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from skforecast_hier._panel import (
+    Backend,
+    Rows,
+    as_list,
+    new_frame,
+    physical_memory,
+    quantile_name,
+)
+from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier.forecasting._intervals import Spread, quantile
+from skforecast_hier.forecasting._paths import draw_paths
+from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.hierarchy._layout import read_node_values
+from skforecast_hier.reconciliation import ReconcilerTransformer, round_coherent
+
+#: A path's value is held three times over: as drawn, in the long order, and in the frame.
+_BYTES_PER_PATH_CELL = 24
+
+
+@dataclass(frozen=True, eq=False)
+class ForecastResult:
+    """A forecast as arrays, from which the plan, its paths and its explanations all come.
+
+    :meth:`HierarchicalForecaster.forecast_result` makes it. Explanations take it in place of
+    the forecaster, and then ask no model to forecast again.
+
+    Attributes
+    ----------
+    hierarchy : Hierarchy
+        The nodes, with any new series.
+    forecast, base_forecast : ndarray of shape (n_steps, n_nodes)
+        After and before reconciliation.
+    model_forecasts : dict of ndarray of shape (n_steps, n_known_series)
+        Each base model's own forecast, as if every series were open. It is NaN where the model has
+        no weight.
+    explain : callable
+        ``explain(series, steps)`` takes an array of positions among the series and one of steps
+        from 0. It splits those cells' blended forecast into terms, each with an amount per cell.
+
+    Examples
+    --------
+    >>> from skforecast_hier import HierarchicalForecaster, make_retail_panel
+    >>> sales = make_retail_panel(n_items=8, n_stores=2, n_periods=60)
+    >>> forecaster = HierarchicalForecaster(levels=[[], ["store"]], horizon=4)
+    >>> result = forecaster.fit(sales.drop(columns="y"), sales["y"]).forecast_result()
+    >>> result.forecast.shape, result.to_frame(quantiles=[0.9]).shape
+    ((4, 19), (76, 7))
+    """
+
+    hierarchy: Hierarchy
+    forecast: Floats = field(repr=False)
+    base_forecast: Floats = field(repr=False)
+    model_forecasts: dict[str, Floats] = field(repr=False)
+    rows: Rows = field(repr=False)  # the future's rows, with period 0 just after the origin
+    time_col: str = field(repr=False)
+    backend: Backend = field(repr=False)
+    seed: int = field(repr=False)
+    noise: Floats = field(repr=False)
+    spread: Spread = field(repr=False)
+    explain: Callable[[Ints, Ints], dict[str, Floats]] = field(repr=False)
+
+    @property
+    def series_forecast(self) -> Floats:
+        """The columns of `forecast` that are series."""
+        return self.forecast[:, self.hierarchy.n_aggregates :]
+
+    def std(self) -> Floats:
+        """Give the standard deviation of the sales at each step and node."""
+        return self.spread.std(self.hierarchy, self.noise, self.forecast)
+
+    def columns(
+        self, quantiles: Sequence[float] | None = None, whole_units: bool = False
+    ) -> dict[str, Floats]:
+        """Give the plan's columns of values, each of shape (n_steps, n_nodes)."""
+        probabilities = np.unique([] if quantiles is None else quantiles).tolist()
+        if not all(0 < p < 1 for p in probabilities):
+            raise ValueError(
+                f"quantiles must lie between 0 and 1, such as [0.1, 0.9]: {quantiles}."
+            )
+        forecast = round_coherent(self.forecast, self.hierarchy) if whole_units else self.forecast
+        columns = {"forecast": forecast, "base_forecast": self.base_forecast}
+        std = self.std() if probabilities else self.forecast
+        for probability in probabilities:
+            values = quantile(probability, self.forecast, std, self.spread.signed)
+            columns[quantile_name(probability)] = values.round() if whole_units else values
+        return columns
+
+    def to_frame(
+        self, quantiles: Sequence[float] | None = None, whole_units: bool = False
+    ) -> Frame:
+        """Write the plan, as :meth:`HierarchicalForecaster.forecast` returns it."""
+        return self._write(self.columns(quantiles, whole_units), np.arange(self.hierarchy.n_nodes))
+
+    def sample_paths(self, n_paths: int = 100, levels: Sequence[Any] | None = None) -> Frame:
+        """Draw possible futures, as :meth:`HierarchicalForecaster.sample_paths` returns them."""
+        hierarchy = self.hierarchy
+        chosen = as_list(hierarchy.levels if levels is None else levels)
+        nodes = np.unique(np.concatenate([hierarchy.find_level(level) for level in chosen]))
+        needed = _BYTES_PER_PATH_CELL * n_paths * len(self.forecast) * len(nodes)
+        if needed > physical_memory():
+            raise MemoryError(
+                f"{n_paths:,} paths of {len(nodes):,} nodes need about {needed / 1e9:,.0f} GB. "
+                "Lower n_paths, or choose levels=."
+            )
+        paths = draw_paths(
+            hierarchy,
+            self.forecast,
+            self.std(),
+            self.spread.signed,
+            np.random.default_rng(self.seed),
+        )
+        columns = {
+            f"path_{i}": hierarchy.sum_up(p)[:, nodes] for i, p in enumerate(islice(paths, n_paths))
+        }
+        return self._write(columns, nodes)
+
+    def overridden(self, overrides: Frame) -> Self:
+        """Hold the cells of a long frame at its ``forecast``."""
+        fixed = read_node_values(
+            overrides,
+            "overrides",
+            self.hierarchy,
+            self.rows.calendar,
+            len(self.forecast),
+            self.time_col,
+        )
+        nodes = np.flatnonzero(~np.isnan(fixed).all(axis=0))
+        return self.within({self.hierarchy.labels[i]: (fixed[:, i],) * 2 for i in nodes})
+
+    def within(self, bounds: Mapping[str, Any]) -> Self:
+        """Meet bounds, as :class:`ReconcilerTransformer` takes them. Series give way by size."""
+        series_only = self.forecast.copy()
+        series_only[:, : self.hierarchy.n_aggregates] = np.nan
+        reconciler = ReconcilerTransformer(
+            self.hierarchy, method="wls_volume", nonnegative=not self.spread.signed, bounds=bounds
+        )
+        return replace(self, forecast=reconciler.fit(series_only).transform(series_only))
+
+    def _write(self, values: dict[str, Floats], nodes: Ints) -> Frame:
+        """Make a long frame of `nodes`, from arrays with a column for each of them."""
+        n_steps = len(self.forecast)
+        columns = self.hierarchy.node_columns(nodes.repeat(n_steps))
+        columns[self.time_col] = self.rows.calendar.write(
+            np.tile(np.arange(n_steps), len(nodes)), self.backend
+        )
+        return new_frame(
+            columns | {name: wide.T.ravel() for name, wide in values.items()}, self.backend
+        )

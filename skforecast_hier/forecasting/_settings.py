@@ -1,0 +1,136 @@
+"""The forecaster's parameters, checked and resolved once. Every later stage only reads them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from skforecast_hier._panel import NOT_COVARIATES, as_list, listing
+from skforecast_hier.forecasting._ensemble import EnsembleSpec
+from skforecast_hier.hierarchy._levels import Levels, tag_columns
+from skforecast_hier.models import BaseModel, SmoothingModel, default_models
+
+_AGGREGATIONS = ("weighted_mean", "mean", "sum")
+#: The forecaster's parameters that configure the default models, with their own defaults.
+_MODEL_OPTIONS = {
+    "estimator": None,
+    "features": None,
+    "scale": True,
+    "per_step": False,
+    "max_train_rows": None,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """How to read a table, and what to fit on it.
+
+    Attributes
+    ----------
+    series, aggregates : EnsembleSpec
+        The base models of each.
+    aggregation : dict
+        The covariates that the aggregates' models see, each with its rule.
+    """
+
+    id_cols: list[str]
+    time_col: str
+    tags: list[str]
+    covariates: list[str]
+    partition_by: list[str]
+    freq: str | int | None
+    season_length: int | None
+    gaps: str
+    levels: Levels
+    horizon: int
+    series: EnsembleSpec
+    aggregates: EnsembleSpec
+    aggregation: dict[str, str]
+    postprocessor: Any
+    seed: int
+    n_jobs: int | None
+
+    @classmethod
+    def resolve(cls, params: Mapping[str, Any], columns: Sequence[str]) -> Self:
+        """Resolve a forecaster's ``get_params(deep=False)`` against a table's columns."""
+        options = {name: params[name] for name in _MODEL_OPTIONS}
+        models = _series_models(params["models"], options)
+        above: list[tuple[str, BaseModel]] = [("smoothing", SmoothingModel())]
+        if learns_above := params["aggregate_estimator"] is not None:
+            above = default_models(**options | {"estimator": params["aggregate_estimator"]})
+
+        id_cols, partition_by = as_list(params["id_col"]), as_list(params["partition_by"])
+        required = [tag for model in models.values() for tag in model.required_tags()]
+        tags = sorted({*tag_columns(params["levels"]), *partition_by, *required} - set(id_cols))
+        taken = {*id_cols, *tags, params["time_col"], "unique_id", *NOT_COVARIATES}
+        covariates = _covariates(params["covariates"], columns, taken)
+        aggregation = _aggregation(params["covariate_aggregation"] or {}, covariates)
+        return cls(
+            id_cols=id_cols,
+            tags=tags,
+            covariates=covariates,
+            partition_by=partition_by,
+            series=EnsembleSpec(models, _blend(params["blend"], models), params["levels"]),
+            aggregates=EnsembleSpec(dict(above), None, []),
+            aggregation=aggregation if learns_above else {},
+            postprocessor=clone(params["postprocessor"], safe=False),
+            seed=int(check_random_state(params["random_state"]).randint(2**30)),
+            **{
+                name: params[name]
+                for name in (
+                    "time_col",
+                    "freq",
+                    "season_length",
+                    "gaps",
+                    "levels",
+                    "horizon",
+                    "n_jobs",
+                )
+            },
+        )
+
+
+def _series_models(given: Any, options: dict[str, Any]) -> dict[str, BaseModel]:
+    if given is None:
+        return dict(default_models(**options))
+    if unused := [name for name, value in options.items() if value != _MODEL_OPTIONS[name]]:
+        raise ValueError(
+            f"{unused[0]}= configures the default models, so it cannot be given beside models=. "
+            f"Pass it to default_models({unused[0]}=...) or to a LagModel in the list."
+        )
+    models = {name: model for name, model in given if model != "drop"}
+    for name, model in models.items():
+        if not hasattr(model, "predict_from"):
+            raise TypeError(
+                f"The model {name!r} is not a base model: {model!r}. Wrap a regressor in LagModel "
+                "and a function in FunctionModel, or subclass BaseModel."
+            )
+    if not models:
+        raise ValueError("models has no model that is not dropped. Pass one, or models=None.")
+    return {name: clone(model) for name, model in models.items()}
+
+
+def _blend(given: Any, models: Mapping[str, BaseModel]) -> dict[str, float] | None:
+    if given is not None and not (
+        set(given) <= set(models) and all(w >= 0 for w in given.values()) and any(given.values())
+    ):
+        raise ValueError(f"blend must give positive weights to some of {listing(models)}: {given}.")
+    return None if given is None else dict(given)
+
+
+def _covariates(given: Any, columns: Sequence[str], taken: set[str]) -> list[str]:
+    if clash := taken & set(as_list(given)):
+        raise ValueError(f"covariates lists {listing(clash)}, which is a key or a tag. Drop it.")
+    return [name for name in columns if name not in taken] if given is None else as_list(given)
+
+
+def _aggregation(given: Mapping[str, str], covariates: list[str]) -> dict[str, str]:
+    for name, rule in given.items():
+        if name not in covariates or rule not in _AGGREGATIONS:
+            raise ValueError(
+                f"covariate_aggregation maps {name!r} to {rule!r}, but must map a covariate "
+                f"({listing(covariates)}) to one of {listing(_AGGREGATIONS)}."
+            )
+    return dict.fromkeys(covariates, "weighted_mean") | dict(given)

@@ -1,0 +1,217 @@
+"""Any regressor as a base model, trained on features of the past."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from skforecast_hier._panel import PERIOD, blocks, new_frame, observed_mean
+from skforecast_hier._params import COUNT, REGRESSOR, Constraints, validated
+from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier.features._examples import Examples, Features
+from skforecast_hier.features._steps import feature_steps
+from skforecast_hier.models._base import SEASON_TERM, BaseModel
+from skforecast_hier.models._history import History
+from skforecast_hier.models._smoothing import SmoothingModel
+from skforecast_hier.models._table import SCALE, TableBuilder
+from skforecast_hier.models._training import training_examples
+from skforecast_hier.regression import DemandRegressor
+from skforecast_hier.regression._contributions import Contributions, NoTreesError
+from skforecast_hier.regression._traits import loss_power, prepared, reads_period
+from skforecast_hier.regression._wrapping import fit_with, takes_nan
+
+#: Fewer training rows than this teach nothing, so smoothing forecasts in the regressor's place.
+_FEWEST_ROWS = 10
+#: Predictions are made this many rows at a time, which keeps their features under 100 MB.
+_ROWS_AT_ONCE = 250_000
+
+
+class LagModel(BaseModel):
+    """One regressor for all series and steps ahead, on lags, the calendar and the covariates.
+
+    Parameters
+    ----------
+    estimator : regressor or Pipeline, optional
+        By default, a :class:`DemandRegressor`. It receives a frame of numeric features, without
+        missing values if it takes none, and weights that suit its loss if it takes weights.
+    features : transformer, or list or Pipeline of them, optional
+        By default :class:`LagFeatures`, :class:`CalendarFeatures` and :class:`CovariateFeatures`.
+        The model supplies their columns and frequency. The covariates, and tags with up to 100
+        values, are always added.
+    seasonal : bool, default=False
+        Whether the scale includes the seasonal index of the period to forecast. The regressor then
+        only learns what the index misses, and can forecast a peak that it has seen only once.
+    scale : bool, default=True
+        Whether the regressor sees the sales over their scale. Without it, `seasonal` has no effect.
+    per_step : bool, default=False
+        Whether each step ahead gets its own copy of `estimator`.
+    max_train_rows : int, optional
+        The most rows that `estimator` is fitted on. By default from 100,000 to 1,000,000, with the
+        size of the table.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The fitted copies of `estimator`: one, or one per step ahead. It is empty if there were
+        under ten rows to learn from, and the model then forecasts as :class:`SmoothingModel` does.
+
+    Notes
+    -----
+    A row's scale is its series' recent sales per period. The target is ``sales / scale``, so that
+    one model serves large and small sellers. For a Tweedie loss of power p, the row's weight is
+    ``scale ** (2 - p)``, which makes the weighted loss equal to that of the sales themselves.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from skforecast_hier import HierarchicalForecaster, make_retail_panel
+    >>> sales = make_retail_panel(n_items=8, n_stores=2, n_periods=60)
+    >>> models = [("trees", LagModel()), ("linear", LagModel(Ridge()))]
+    >>> forecaster = HierarchicalForecaster(levels=[[]], horizon=2, models=models)
+    >>> forecaster.fit(sales.drop(columns="y"), sales["y"]).named_models_["linear"].estimators_
+    [Ridge(random_state=...)]
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        "estimator": [REGRESSOR, None],
+        "features": "no_validation",
+        "seasonal": ["boolean"],
+        "scale": ["boolean"],
+        "per_step": ["boolean"],
+        "max_train_rows": [COUNT, None],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        features: Any = None,
+        seasonal: bool = False,
+        scale: bool = True,
+        per_step: bool = False,
+        max_train_rows: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.features = features
+        self.seasonal = seasonal
+        self.scale = scale
+        self.per_step = per_step
+        self.max_train_rows = max_train_rows
+
+    @validated
+    def fit(self, history: History) -> Self:
+        """Train on a sample of the history's cells."""
+        features = feature_steps(self.features, history.horizon)
+        seasonal = self.seasonal and self.scale and not history.signed
+        self._builder = TableBuilder(history, features, seasonal, self.scale)
+        self._means: dict[str, float] = {}
+        self.estimators_: list[Any] = []
+        steps = range(1, history.horizon + 1)
+        for group in [[step] for step in steps] if self.per_step else [steps]:
+            examples, weights = training_examples(history, group, self.max_train_rows, seasonal)
+            if len(examples) >= _FEWEST_ROWS:
+                self.estimators_.append(self._train(history, examples, weights))
+            else:  # the previous step's regressor serves, if there is one
+                self.estimators_ += self.estimators_[-1:]
+        return self
+
+    def predict(self, history: History) -> Floats:
+        """Forecast from the end of the history."""
+        return self.predict_from(history, [history.n_periods - 1])[0]
+
+    def predict_from(self, history: History, origins: Sequence[int]) -> Floats:
+        """Forecast from each origin, with one table of features for all of them."""
+        if not self.estimators_:
+            return SmoothingModel().predict_from(history, origins)
+        forecast = np.zeros((len(origins), history.horizon, history.n_series))
+        had_sold = (history.launch[:, None] <= origins)[..., None].repeat(history.horizon, axis=2)
+        cells = np.array(np.nonzero(had_sold))
+        for rows in blocks(cells.shape[1], 1, _ROWS_AT_ONCE):
+            series, number, step = cells[:, rows]
+            origin = np.take(origins, number)
+            examples = Examples(series - series[0], origin + step + 1, origin)
+            block = history.take(slice(series[0], series[-1] + 1))
+            for estimator, own, X, scale in self._inputs(block, examples):
+                forecast[number[own], step[own], series[own]] = (
+                    np.ravel(estimator.predict(X)) * scale
+                )
+        return forecast
+
+    def explain(
+        self, history: History, series: Ints, steps: Ints, start: Floats, forecast: Floats
+    ) -> dict[str, Floats]:
+        """Give the season's part, and each feature's if the regressor ends in LightGBM."""
+        origin = np.full(len(series), history.n_periods - 1)
+        terms: dict[str, Floats] = defaultdict(lambda: np.zeros(len(series)))
+        for estimator, own, X, scale in self._inputs(
+            history, Examples(series, origin + 1 + steps, origin)
+        ):
+            anchor = scale if self._builder.seasonal else start[own]
+            terms[SEASON_TERM][own] = anchor - start[own]
+            try:
+                found = Contributions.of(estimator, X)
+            except NoTreesError:
+                terms["estimator"][own] = forecast[own] - anchor
+                continue
+            baseline, amounts = found.in_units()
+            terms["trees' baseline"][own] = baseline * scale - anchor
+            for name, values in zip(found.names, amounts.T, strict=True):
+                terms[name][own] += values * scale
+        return terms
+
+    def prior_weight(self, history: History) -> float:
+        """Give 4/3 for the plain model, which any history suits, and 1 for a seasonal one.
+
+        Without a season, a seasonal model would only repeat the plain one, so it gives 0.
+        """
+        return float(self.scale and (history.season != 1).any()) if self.seasonal else 4 / 3
+
+    def required_tags(self) -> list[str]:
+        """Name the tags that the features need."""
+        return []
+
+    def runs_in_threads(self) -> bool:
+        """Whether the regressor is one of this package's, which keep to a share of the cores."""
+        return self.estimator is None or reads_period(self.estimator)
+
+    def _train(self, history: History, examples: Examples, weights: Floats) -> Any:
+        table = self._builder.table(history, examples)
+        if not self._means:  # they fill missing values, and a column without any value is dropped
+            means = {name: observed_mean(values[None])[0] for name, values in table.items()}
+            self._means = {name: mean for name, mean in means.items() if not np.isnan(mean)}
+        estimator = prepared(
+            DemandRegressor(random_state=None) if self.estimator is None else self.estimator,
+            seed=history.seed,
+            signed=history.signed,
+            categories=self._builder.categories,
+            quick=history.n_held_out > 0 and len(examples) > 10_000,
+        )
+        if self.scale:
+            weights = weights * table[SCALE].astype(np.float64) ** (2 - loss_power(estimator))
+        target = history.sales[examples.series, examples.period] / self._builder.scale(table)
+        X = self._frame(estimator, table, history, examples.period)
+        return fit_with(estimator, X, target, sample_weight=weights / weights.mean())
+
+    def _inputs(
+        self, history: History, examples: Examples
+    ) -> Iterator[tuple[Any, Any, Frame, Floats]]:
+        """Yield each fitted regressor, the rows that it serves, their features and their scale."""
+        table = self._builder.table(history, examples)
+        copy = np.minimum(examples.period - examples.origin, len(self.estimators_)) - 1
+        for number, estimator in enumerate(self.estimators_):
+            if (served := copy == number).any():
+                own = slice(None) if served.all() else served
+                rows = {name: values[own] for name, values in table.items()}
+                X = self._frame(estimator, rows, history, examples.period[own])
+                yield estimator, own, X, self._builder.scale(rows)
+
+    def _frame(self, estimator: Any, table: Features, history: History, period: Ints) -> Frame:
+        """Put the features in the form that the regressor takes."""
+        columns = {name: table[name] for name in self._means}
+        if not takes_nan(estimator):
+            for name, values in columns.items():
+                columns[name] = np.where(np.isnan(values), self._means[name], values.astype(float))
+        if reads_period(estimator):
+            columns[PERIOD] = history.calendar.numbers(period)
+        return new_frame(columns, history.calendar.backend)

@@ -1,0 +1,85 @@
+"""The seasonal index within a week, for days and hours.
+
+It is the classical ratio to a moving average (Hyndman and Athanasopoulos, 2021, *Forecasting:
+Principles and Practice*, section 3.4), shrunk from each series to the panel as by James and Stein.
+"""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from skforecast_hier._panel import (
+    blocks,
+    first,
+    indicator,
+    observed_mean,
+    ratio,
+    running_sum,
+    zero_filled,
+)
+from skforecast_hier._typing import Floats
+
+#: The least index. Sales are divided by it, and one sale out of season must not look like a boom.
+LEAST_INDEX = 0.03
+#: A week's weight in the profile halves in a year, so weeks past the last 150 add little.
+_PROFILE_HALF_LIFE, _PROFILE_WEEKS = 52, 150
+#: The half-life of the drift in weeks: short enough to follow a summer's change of habits.
+_DRIFT_HALF_LIFE = 5
+#: The most that one period counts as above or below its week, so that a holiday is no drift.
+_MOST_DRIFT = 0.5
+
+
+def centred_mean(sales: Floats, width: int) -> Floats:
+    """The mean over a whole season around each observed cell; at the ends, the nearest one."""
+    observed, n_periods = ~np.isnan(sales), sales.shape[1]
+    launch = first(observed)[:, None]
+    low = np.maximum(np.arange(n_periods) - width // 2, launch).clip(0, max(n_periods - width, 0))
+    low += np.arange(len(sales))[:, None] * (n_periods + 1)
+    high = low + min(width, n_periods)
+    sums, counts = running_sum(zero_filled(sales)), running_sum(observed, np.int32)
+    means = ratio(sums.take(high) - sums.take(low), counts.take(high) - counts.take(low))
+    return np.where(observed & (launch <= n_periods - width), means, np.nan)
+
+
+def weekly_profile(sales: Floats, cycle: int) -> Floats:
+    """Give each series' index for each of the `cycle` periods of a week.
+
+    A series' own index is ``sum(sales) / sum(trend)`` over the periods of one phase, where the
+    trend is the centred mean of a week. The panel's has the same sums over all series. The result
+    is::
+
+        panel + (own - panel) * max(1 - sum(variance of own) / sum((own - panel) ** 2), 0)
+    """
+    recent = np.arange(sales.shape[1])[-_PROFILE_WEEKS * cycle :]
+    weight = 0.5 ** ((recent[-1] - recent) / (_PROFILE_HALF_LIFE * cycle))
+    by_phase = indicator(recent % cycle).T.toarray() * weight[:, None]
+    sold, expected, noise = np.empty((3, len(sales), cycle))
+    for block in blocks(len(sales), len(recent)):
+        part = sales[block, recent[0] :]
+        trend = centred_mean(part, cycle)
+        part, trend = np.where(np.isnan(trend), 0, part), zero_filled(trend)
+        sold[block], expected[block] = part @ by_phase, trend @ by_phase
+        errors = part - trend * ratio(sold[block], expected[block], 1)[:, recent % cycle]
+        noise[block] = errors**2 * weight @ by_phase
+    pooled = ratio(sold.sum(axis=0), expected.sum(axis=0), 1)
+    own = ratio(sold, expected, pooled) - pooled
+    trust = 1 - ratio(ratio(noise, expected**2, 0).sum(axis=1), (own**2).sum(axis=1), 1)
+    return (pooled + trust.clip(0, 1)[:, None] * own).clip(LEAST_INDEX)
+
+
+def profile_drift(sales: Floats, cycle: int, n_ahead: int) -> Floats:
+    """Give a factor per period for how the panel's weekly profile has lately changed.
+
+    `sales` are already divided by the usual profile. The factor is 1 plus the exponentially
+    smoothed excess of the panel's total over its week's mean, in the same phase of the earlier
+    weeks.
+    """
+    n_periods, observed = sales.shape[1], ~np.isnan(sales)
+    sizes = observed_mean(sales, default=0)
+    total = ratio(np.nansum(sales, axis=0), np.einsum("s,st->t", sizes, observed))
+    excess = zero_filled(ratio(total, centred_mean(total[None], cycle)[0]) - 1).clip(
+        -_MOST_DRIFT, _MOST_DRIFT
+    )
+    weeks = np.pad(excess, (-n_periods % cycle + cycle, 0)).reshape(-1, cycle)
+    decay = 0.5 ** (1 / _DRIFT_HALF_LIFE)
+    drift = lfilter([1 - decay], [1, -decay], weeks, axis=0).ravel()
+    return 1 + np.append(drift[-n_periods - cycle : -cycle], np.resize(drift[-cycle:], n_ahead))

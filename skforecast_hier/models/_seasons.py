@@ -1,0 +1,54 @@
+"""The seasonal index, which the forecaster computes once and gives to every base model."""
+
+import numpy as np
+
+from skforecast_hier._panel import Panel, blocks
+from skforecast_hier._threads import in_threads
+from skforecast_hier._typing import Floats
+from skforecast_hier.models._profiles import profile_drift, weekly_profile
+from skforecast_hier.models._yearly import YearlyIndex
+
+
+def seasonal_index(history: Panel, n_ahead: int) -> Floats:
+    """Give the factor by which the season moves each series, in each period.
+
+    It is the product of a profile over the week, for days and hours, and of a yearly index, once
+    there is over a year of history. Each borrows from the series' groups as far as that helps.
+
+    Parameters
+    ----------
+    history : History, or a forecaster's ``history_``
+        Sales that are not signed.
+    n_ahead : int
+        The number of periods after the history.
+
+    Returns
+    -------
+    ndarray of shape (n_series, n_periods + n_ahead)
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skforecast_hier import HierarchicalForecaster
+    >>> X = pd.DataFrame({"unique_id": "tea", "ds": pd.date_range("2024-01-01", periods=28)})
+    >>> y = [5, 5, 5, 5, 10, 30, 10] * 4
+    >>> forecaster = HierarchicalForecaster(levels=[], horizon=1).fit(X, y)
+    >>> seasonal_index(forecaster.history_, n_ahead=7)[0, -7:].round(1)
+    array([0.5, 0.5, 0.5, 0.5, 1. , 3. , 1. ], dtype=float32)
+    """
+    calendar, n_periods = history.calendar, history.n_periods
+    cycle = max((length for length in calendar.seasons[:-1] if 2 * length <= n_periods), default=1)
+    index = np.ones((history.n_series, n_periods + n_ahead), dtype=np.float32)
+    sales = np.where(False if history.outage is None else history.outage, np.nan, history.sales)
+    if cycle > 1:
+        index[:] = weekly_profile(sales, cycle)[:, np.arange(index.shape[1]) % cycle]
+        index *= profile_drift(sales / index[:, :n_periods], cycle, n_ahead)
+        sales /= index[:, :n_periods]
+    if calendar.years_back(n_periods, 1):
+        yearly = YearlyIndex(sales, history, n_ahead, cycle)
+
+        def apply(block: slice) -> None:
+            index[block] *= yearly.index(block)
+
+        in_threads(apply, blocks(*index.shape))
+    return index

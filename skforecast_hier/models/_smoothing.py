@@ -1,0 +1,157 @@
+"""Exponential smoothing of the seasonally adjusted sales, for all series at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skforecast_hier._panel import blocks, ratio, running_sum, zero_filled
+from skforecast_hier._threads import in_threads
+from skforecast_hier._typing import Floats, Ints
+from skforecast_hier.features._trailing import spans
+from skforecast_hier.models._base import SEASON_TERM, BaseModel
+from skforecast_hier.models._history import History
+from skforecast_hier.models._rates import discounted_sum, half_lives, steadied_rates, usual_exposure
+
+#: Errors grow with this power of the forecast, between Poisson's 1/2 and proportion's 1.
+NOISE_POWER = 0.75
+#: A memory whose squared error is 12% above the best one's gets half the best one's weight.
+_SHARPNESS = 6
+#: The share of the slope that is kept where a line explains nothing, as trends seldom last.
+_DAMPING = 0.3
+
+
+class SmoothingModel(BaseModel):
+    """Seasonal exponential smoothing with a damped trend. It reads no covariates.
+
+    Notes
+    -----
+    The forecast h periods after the origin is::
+
+        season[h] * (sum(weight[k] * rate[k]) + slope * (h - 1/2 + age))
+
+    ``rate[k]`` is the discounted sum of sales over the discounted sum of the seasonal index, for
+    five half-lives k. Each series weighs them by ``error[k] ** -6``, where the error is the sum of
+    squared misses of a whole horizon's sales from every earlier origin. ``age`` is the mean age of
+    the sales in the weighted rates, ``sum(weight[k] * k) / ln 2``.
+
+    The slope is that of a weighted least-squares line through the adjusted sales, with a ridge of
+    a quarter of a year so that a short history has next to none. It is multiplied by
+    ``0.3 + 0.7 R²``. In the errors and in the line, a period's weight halves every two years.
+
+    References
+    ----------
+    Gardner and McKenzie (1985), "Forecasting trends in time series", for damping. Kolassa (2011),
+    "Combining exponential smoothing forecasts using Akaike weights", for weighing the memories.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skforecast_hier import HierarchicalForecaster
+    >>> X = pd.DataFrame({"unique_id": "tea", "ds": range(20)})
+    >>> forecaster = HierarchicalForecaster(levels=[], horizon=2, models=[("s", SmoothingModel())])
+    >>> forecaster.fit(X, [5] * 20).forecast()["forecast"].round(6).tolist()
+    [5.0, 5.0]
+    """
+
+    def predict(self, history: History) -> Floats:
+        """Forecast from the end of the history."""
+        return self.predict_from(history, [history.n_periods - 1])[0]
+
+    def predict_from(self, history: History, origins: Sequence[int]) -> Floats:
+        """Forecast from each origin, with one pass of smoothing for all of them."""
+
+        def of_block(series: slice) -> Floats:
+            smoother = _Smoother(history.take(series))
+            return np.array([smoother.forecast(origin) for origin in origins])
+
+        return np.concatenate(in_threads(of_block, blocks(*history.sales.shape)), axis=2)
+
+    def explain(
+        self, history: History, series: Ints, steps: Ints, start: Floats, forecast: Floats
+    ) -> dict[str, Floats]:
+        """Credit the seasonal index with its change from the recent periods to the cell's."""
+        recent = history.season[series, : history.n_periods][:, -spans(history.calendar).recent :]
+        seasonal = start * history.season[series, history.n_periods + steps] / recent.mean(axis=1)
+        return {SEASON_TERM: seasonal - start, "exponential smoothing": forecast - seasonal}
+
+
+def smoothing_noise(history: History) -> Floats:
+    """Measure how far each series strays from its smoothed rate, at the first and the last step.
+
+    Returns
+    -------
+    ndarray of shape (2, n_series)
+        ``sum(|sales - expected|) / sum(expected ** NOISE_POWER)`` over the past, where a period's
+        weight halves every half year. For signed sales it is the mean absolute error.
+    """
+    parts = blocks(*history.sales.shape)
+    return np.hstack(in_threads(lambda series: _Smoother(history.take(series)).noise(), parts))
+
+
+class _Smoother:
+    """The rates of a block of series at every period, and what follows from them."""
+
+    def __init__(self, history: History) -> None:
+        self.history, self.memories = history, half_lives(history.calendar)
+        self.year = spans(history.calendar).year
+        self.sold = zero_filled(history.sales)
+        unobserved = np.isnan(history.sales) | history.outage
+        self.exposure = np.where(unobserved, 0, history.season[:, : history.n_periods]).astype(
+            float
+        )
+        grids = self.sold, self.exposure
+        sold, exposure = (np.array([discounted_sum(g, h) for h in self.memories]) for g in grids)
+        usual = usual_exposure(history.season)[:, None]
+        self.rates = steadied_rates(sold, exposure, self.memories, usual)
+        self.totals = running_sum(self.sold), running_sum(self.exposure)
+        self.begun = self.totals[1][:, 1:] > 0
+
+    def forecast(self, origin: int) -> Floats:
+        """Give the forecast of shape (horizon, n_series)."""
+        weights, horizon = self.memory_weights(origin), self.history.horizon
+        lead = np.arange(0.5, horizon)[:, None] + self.memories @ weights / np.log(2)
+        rate = (weights * self.rates[..., origin]).sum(axis=0) + self.damped_slope(origin) * lead
+        return rate * self.history.season[:, origin + 1 : origin + 1 + horizon].T
+
+    def recency(self, origin: int) -> Floats:
+        """Weigh the periods up to the origin, with a half-life of two years."""
+        return 0.5 ** (np.arange(origin, -1, -1) / (2 * self.year))
+
+    def memory_weights(self, origin: int) -> Floats:
+        """Weigh each series' memories by how well they foresaw a horizon's sales until `origin`."""
+        past = slice(origin + 1)
+        end = np.minimum(np.arange(origin + 1) + self.history.horizon, origin) + 1
+        sold, exposure = (
+            (total[:, end] - total[:, 1 : origin + 2]) * self.begun[:, past]
+            for total in self.totals
+        )
+        errors = np.array(
+            [(sold - rate[:, past] * exposure) ** 2 @ self.recency(origin) for rate in self.rates]
+        )
+        weights = ratio(errors.min(axis=0), errors, 1) ** _SHARPNESS
+        return weights / weights.sum(axis=0)
+
+    def damped_slope(self, origin: int) -> Floats:
+        """Give the change in each series' rate per period."""
+        sold, exposure = self.sold[:, : origin + 1], self.exposure[:, : origin + 1]
+        past, weight = np.arange(origin + 1), exposure * self.recency(origin)
+        time = past - ratio(weight @ past, weight.sum(axis=1), 0)[:, None]
+        spread = (weight * (time**2 + (self.year / 4) ** 2)).sum(axis=1)
+        slope = ratio((sold * time) @ self.recency(origin), spread, 0)
+        adjusted = ratio(sold, exposure, 0)
+        adjusted -= ratio((weight * adjusted).sum(axis=1), weight.sum(axis=1), 0)[:, None]
+        explained = ratio(slope**2 * spread, (weight * adjusted**2).sum(axis=1), 0)
+        return slope * (_DAMPING + (1 - _DAMPING) * explained)
+
+    def noise(self) -> Floats:
+        """Give :func:`smoothing_noise` for these series."""
+        n_periods, noise = self.history.n_periods, []
+        rate = np.einsum("ks,kst->st", self.memory_weights(n_periods - 1), self.rates)
+        for step in np.minimum([1, self.history.horizon], max(n_periods // 2, 1)):
+            expected = rate[:, :-step] * self.exposure[:, step:]
+            recency = 0.5 ** (np.arange(n_periods - step, 0, -1) / (self.year / 2))
+            weight = ((self.exposure[:, step:] > 0) & self.begun[:, :-step]) * recency
+            size = 1 if self.history.signed else np.maximum(expected, 0) ** NOISE_POWER
+            errors = np.abs(self.sold[:, step:] - expected)
+            noise.append(ratio((weight * errors).sum(axis=1), (weight * size).sum(axis=1)))
+        return np.array(noise)

@@ -1,0 +1,168 @@
+"""The seasonal index within a year, borrowed from each series' groups as far as that helps.
+
+The trend is a series' centred mean over a year. A *source* is an estimate of ``sales / trend - 1``
+from the same period of the other years: for the series itself, for each of its groups and for the
+total. A cell's own year is left out, so the index of a training row knows as little of that row as
+the index of a future one does. That also lets two regressions find out what to trust::
+
+    pooled = sum(share[k] * source[k])
+    index = 1 + pooled + a * pooled + b * (own - pooled) + (1 + pooled) * sum(c[j] * feast[j])
+
+The shares are non-negative least squares, common to the series of one class of noise. The
+coefficients a, b and c are a ridge regression for each series. A *feast* is the share of a period
+that falls around Easter or on a weekend, less its mean in the other years.
+
+References
+----------
+Withycombe (1989), "Forecasting with combined seasonal indices", and Chen and Boylan (2007), "Use of
+individual and group seasonal indices in subaggregate demand forecasting".
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from skforecast_hier._blending import nonnegative_weights
+from skforecast_hier._panel import (
+    Calendar,
+    Panel,
+    _dates,
+    blocks,
+    indicator,
+    ratio,
+    running_sum,
+    zero_filled,
+)
+from skforecast_hier._typing import Floats, Ints
+from skforecast_hier.models._profiles import LEAST_INDEX, centred_mean
+
+_YEARS, _YEARLY_DECAY = 11, 0.8
+#: Steady series can trust their own past, and noisy ones cannot, so each class has its own shares.
+_NOISE_CLASSES = 4
+#: The shares are a dozen numbers, which this many cells fix well enough.
+_SAMPLED_CELLS = 400_000
+#: Sources overlap, and this ridge spreads the weight over those that are nearly the same.
+_SOURCE_RIDGE = 1e-4
+#: The prior standard deviations of a, b and each c. A series' season is seldom a fifth stronger
+#: than the pooled one, and its own past has had its share already. A feast may matter much more.
+_PRIOR_SPREAD = np.array([0.115, 0.058, 0.3, 0.3, 0.3])
+#: A source is at most this many times the trend, as a near-zero trend would make it explode.
+_MOST_SOURCE = 20
+
+
+class _Evidence(NamedTuple):
+    """What some series' history says about their season."""
+
+    sources: Floats  # (n_sources, n_series, n_periods + n_ahead), the series' own first
+    target: Floats  # sales / trend - 1
+    weight: Floats  # the trend, as for Poisson counts, halving every five years
+    noise: Floats  # the mean squared jump in what the groups leave unexplained
+
+
+def moving_days(calendar: Calendar, n_periods: int) -> Floats:
+    """The share of each period that is the week up to Easter, the week after, and a weekend."""
+    if not calendar.dated or calendar.season_length:
+        return np.empty((0, n_periods))
+    start, stop = calendar.spans(np.arange(n_periods), dated_by_end=False)
+    days = np.arange(start[0], stop[-1])
+    easter = _dates.days_from_easter(days)
+    kinds = [(easter >= -6) & (easter <= 0), (easter > 0) & (easter <= 7)]
+    kinds += [_dates.day_of_week(days) >= 4] * (calendar.unit == "month")
+    counts, edges = running_sum(np.array(kinds)), (np.array([start, stop]) - start[0]).astype(int)
+    return (counts[:, edges[1]] - counts[:, edges[0]]) / (edges[1] - edges[0])
+
+
+class YearlyIndex:
+    """The sources of the yearly index, and their weights. It overwrites `sales`.
+
+    `sales` are net of the weekly profile, and `cycle` is the length of a week in periods, or 1.
+    """
+
+    def __init__(self, sales: Floats, panel: Panel, n_ahead: int, cycle: int) -> None:
+        self.sales, self.cycle, self.year = sales, cycle, panel.calendar.seasons[-1]
+        self.n_periods, self.length = sales.shape[1], sales.shape[1] + n_ahead
+        self.backs = panel.calendar.years_back(self.length, _YEARS)
+        self.wide = max(2 * (self.year // 26) + 1, 3)  # about a month, for smooth seasons
+        self.trend = np.empty(sales.shape)
+        for block in blocks(*sales.shape):
+            self.trend[block] = zero_filled(centred_mean(sales[block], self.year))
+        sales[~(self.trend > 0)] = 0
+
+        self.pooled: list[tuple[Ints, Floats]] = []
+        for number, groups in enumerate(panel.keys.groupings()):
+            members = indicator(groups)
+            totals = self._other_years(members @ sales), self._other_years(members @ self.trend)
+            widths = [1, self.wide] if number == 0 else sorted({1, cycle})
+            self.pooled += [(groups, _excess(*totals, width)) for width in widths]
+        feasts = moving_days(panel.calendar, self.length)
+        years = self._other_years(np.ones((1, self.n_periods)))
+        self.feasts = feasts - ratio(self._other_years(feasts[:, : self.n_periods]), years, feasts)
+        self._weigh_sources(np.arange(len(sales))[:: 1 + sales.size // _SAMPLED_CELLS])
+
+    def _other_years(self, values: Floats) -> Floats:
+        """Sum each cell's values in the earlier and later years, the nearest counting most."""
+        sums = np.zeros((len(values), self.length))
+        for age, back in enumerate(self.backs):
+            weighted = _YEARLY_DECAY**age * values
+            sums[:, back : back + self.n_periods] += weighted[:, : self.length - back]
+            sums[:, : max(self.n_periods - back, 0)] += weighted[:, back:]
+        return sums
+
+    def _evidence(self, series: Ints | slice) -> _Evidence:
+        trend, sold = self.trend[series], self.sales[series]
+        own = self._other_years(sold), self._other_years(trend)
+        own_sources = [_excess(*own, width) for width in (self.cycle, self.wide)]
+        sources = np.stack(own_sources + [excess[groups[series]] for groups, excess in self.pooled])
+        target = ratio(sold, trend, 1) - 1
+        weight = trend * 0.5 ** (np.arange(self.n_periods, 0, -1) / (5 * self.year))
+        jumps = np.diff(target - sources[2:, :, : self.n_periods].mean(axis=0), axis=1)
+        return _Evidence(
+            sources,
+            target,
+            weight,
+            ratio((weight[:, 1:] * jumps**2).sum(1), weight.sum(1), np.inf),
+        )
+
+    def _weigh_sources(self, sample: Ints) -> None:
+        """Regress on the sources, apart for steady and for noisy series."""
+        sources, target, weight, noise = self._evidence(sample)
+        order = np.argsort(noise, kind="stable")
+        mass = np.cumsum(np.sqrt(self.trend[sample].mean(axis=1))[order])
+        cuts = np.searchsorted(mass, mass[-1] * np.arange(1, _NOISE_CLASSES) / _NOISE_CLASSES)
+        self.limits = noise[order][cuts] * (1 + 1e-6)  # so that rounding moves no series across
+        self.shares = np.zeros((_NOISE_CLASSES, len(sources)))
+        for number, shares in enumerate(self.shares):
+            chosen = np.searchsorted(self.limits, noise) == number
+            design = sources[:, chosen, : self.n_periods].reshape(len(sources), -1)
+            weighted = design * weight[chosen].ravel()
+            moments = weighted @ target[chosen].ravel()
+            shares[:] = nonnegative_weights(weighted @ design.T, moments, _SOURCE_RIDGE)
+
+    def index(self, block: slice) -> Floats:
+        """The pooled index, which each series then adjusts by a small ridge regression."""
+        sources, target, weight, noise = self._evidence(block)
+        pooled = np.einsum("sk,kst->st", self.shares[np.searchsorted(self.limits, noise)], sources)
+        moves = np.stack(
+            [pooled, sources[0] - pooled, *(self.feasts[:, None] * (1 + pooled))], axis=1
+        )
+        errors, past = target - pooled[:, : self.n_periods], moves[..., : self.n_periods]
+        weight = ratio(weight, weight.max(axis=1, keepdims=True), 0)
+        weighted, unexplained = past * weight[:, None], errors
+        gram, prior = weighted @ past.mT, np.diag(self.cycle / _PRIOR_SPREAD[: moves.shape[1]] ** 2)
+        for _ in range(3):  # the better the fit, the less noise there is to shrink for
+            variance = ratio((weight * unexplained**2).sum(axis=1), weight.sum(axis=1), 1) + 1e-9
+            steps = np.linalg.solve(
+                gram + variance[:, None, None] * prior, weighted @ errors[..., None]
+            )
+            unexplained = errors - (steps * past).sum(axis=1)
+        return (1 + pooled + (steps * moves).sum(axis=1)).clip(LEAST_INDEX)
+
+
+def _excess(sold: Floats, expected: Floats, width: int) -> Floats:
+    """Sales over their trend, less 1, pooled over `width` periods."""
+    if width > 1:
+        least = 1e-9 * expected.max(axis=1, keepdims=True)  # the filter leaves dust for zeros
+        sold, expected = (uniform_filter1d(v, width, mode="constant") for v in (sold, expected))
+        expected[expected < least] = 0
+    return ratio(sold, expected, 1).clip(0, _MOST_SOURCE) - 1
