@@ -3,6 +3,29 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+from sklearn.base import clone
+
+
+class DefaultEstimatorMixin:
+    """Makes ``estimator__parameter`` tunable while ``estimator=None`` stands for a default."""
+
+    estimator: Any
+
+    def _default_estimator(self) -> Any:
+        """Give what ``estimator=None`` stands for."""
+        raise NotImplementedError
+
+    def _new_estimator(self) -> Any:
+        """Give an unfitted copy of `estimator`, or the default."""
+        return self._default_estimator() if self.estimator is None else clone(self.estimator)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of the default estimator put it in the place of None."""
+        is_reached = any(key.startswith("estimator__") for key in params)
+        if is_reached and params.get("estimator", self.estimator) is None:
+            params["estimator"] = self._default_estimator()
+        return super().set_params(**params)  # type: ignore[misc]
+
 
 class NamedModelsMixin:
     """Makes the pairs in ``models`` tunable by name, as those of ``VotingRegressor`` are.

@@ -1,5 +1,6 @@
 """Feature tables as regressors and selectors take them: arrays, or frames with text and time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -79,6 +80,12 @@ def named_columns(estimator: Any, wanted: Any, parameter: str) -> Mask:
     if unknown := [column for column in as_list(wanted) if column not in index]:
         raise ValueError(f"{parameter} names {listing(unknown)}, which is not a column of X.")
     return np.isin(np.arange(estimator.n_features_in_), [index[c] for c in as_list(wanted)])
+
+
+def code_columns(X: Any, names: Sequence[str]) -> list[str]:
+    """Find those of `names` that are columns of `X` and hold whole numbers, as codes do."""
+    present = [name for name in names if is_frame(X) and name in X.columns]
+    return [name for name in present if not np.any(to_floats(as_table(X)[name]) % 1 > 0)]
 
 
 def time_order(X: Any) -> Ints:

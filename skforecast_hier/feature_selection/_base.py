@@ -19,6 +19,7 @@ class Selector(SelectorMixin, BaseEstimator):
     """Base class of selectors that judge columns on a sample of the rows."""
 
     support_: Mask
+    _period_uses = ("ignores",)
 
     def _sample(self, X: Any, most: int | None, rng: Any) -> tuple[Floats, Ints, Ints]:
         """Give some rows' values in the learned columns, those rows, and those columns."""

@@ -90,6 +90,7 @@ class MOLSSelector(CallbackSupportMixin, Selector):
     array([ 4, 17])
     """
 
+    _period_uses = ("needs",)
     _parameter_constraints: ClassVar[Constraints] = {
         "population_size": [_AT_LEAST_TWO],
         "n_offspring": [COUNT],

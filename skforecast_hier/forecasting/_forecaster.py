@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skforecast_hier._callbacks import CallbackSupportMixin, reporting, with_callbacks
-from skforecast_hier._composition import NamedModelsMixin
+from skforecast_hier._composition import DefaultEstimatorMixin, NamedModelsMixin
 from skforecast_hier._panel import Panel, as_table, read_weights, require_columns
 from skforecast_hier._params import (
     COUNT,
@@ -31,10 +31,12 @@ from skforecast_hier.forecasting._result import ForecastResult
 from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels
-from skforecast_hier.models import BaseModel, default_models
+from skforecast_hier.models import BaseModel, LagModel, default_models
 
 
-class HierarchicalForecaster(NamedModelsMixin, CallbackSupportMixin, RegressorMixin, BaseEstimator):
+class HierarchicalForecaster(
+    NamedModelsMixin, DefaultEstimatorMixin, CallbackSupportMixin, RegressorMixin, BaseEstimator
+):
     """Forecast a long sales table at every level of its hierarchy, so that the levels add up.
 
     Each series' base forecast blends several `models`. The aggregates get forecasts of their own,
@@ -398,6 +400,9 @@ class HierarchicalForecaster(NamedModelsMixin, CallbackSupportMixin, RegressorMi
     def residuals_(self) -> Floats:
         """The base forecasts' errors on the holdout."""
         return self._fitted.residuals
+
+    def _default_estimator(self) -> Any:
+        return LagModel()._default_estimator()
 
     def _default_models(self) -> list[tuple[str, Any]]:
         return default_models()

@@ -9,10 +9,10 @@ from sklearn.base import clone
 from skforecast_hier._composition import nested_params
 from skforecast_hier._panel import zero_filled
 from skforecast_hier._typing import Floats
+from skforecast_hier._wrapping import fit_with
 from skforecast_hier.forecasting._holdout import holdout_weights
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation import ReconcilerTransformer, TopDownAligner
-from skforecast_hier.regression._wrapping import fit_with
 
 #: The weights of ``postprocessor="auto"`` before the holdout is seen. Volume counts double, as it
 #: needs no estimate from a few residuals and still listens to every level.

@@ -6,9 +6,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from skforecast_hier._composition import DefaultEstimatorMixin
 from skforecast_hier._panel import PERIOD, blocks, new_frame, observed_mean
 from skforecast_hier._params import COUNT, REGRESSOR, Constraints, validated
 from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier._wrapping import (
+    Hints,
+    adapt,
+    fit_with,
+    keeps_thread_budget,
+    loss_power,
+    seeded,
+    takes_nan,
+    wants_period,
+)
 from skforecast_hier.features._examples import Examples, Features
 from skforecast_hier.features._steps import feature_steps
 from skforecast_hier.models._base import SEASON_TERM, BaseModel
@@ -18,16 +29,16 @@ from skforecast_hier.models._table import SCALE, TableBuilder
 from skforecast_hier.models._training import training_examples
 from skforecast_hier.regression import DemandRegressor
 from skforecast_hier.regression._contributions import Contributions, NoTreesError
-from skforecast_hier.regression._traits import loss_power, prepared, reads_period
-from skforecast_hier.regression._wrapping import fit_with, takes_nan
 
 #: Fewer training rows than this teach nothing, so smoothing forecasts in the regressor's place.
 _FEWEST_ROWS = 10
+#: A fit on more rows than this takes long enough for the holdout's to be made rougher.
+_SLOW_ROWS = 10_000
 #: Predictions are made this many rows at a time, which keeps their features under 100 MB.
 _ROWS_AT_ONCE = 250_000
 
 
-class LagModel(BaseModel):
+class LagModel(DefaultEstimatorMixin, BaseModel):
     """One regressor for all series and steps ahead, on lags, the calendar and the covariates.
 
     Parameters
@@ -172,21 +183,20 @@ class LagModel(BaseModel):
         return []
 
     def runs_in_threads(self) -> bool:
-        """Whether the regressor is one of this package's, which keep to a share of the cores."""
-        return self.estimator is None or reads_period(self.estimator)
+        """Whether the regressor keeps to its share of the cores, as this package's do."""
+        return keeps_thread_budget(self._new_estimator())
+
+    def _default_estimator(self) -> Any:
+        return DemandRegressor(random_state=None)  # the forecaster's seed fills it in
 
     def _train(self, history: History, examples: Examples, weights: Floats) -> Any:
         table = self._builder.table(history, examples)
         if not self._means:  # they fill missing values, and a column without any value is dropped
             means = {name: observed_mean(values[None])[0] for name, values in table.items()}
             self._means = {name: mean for name, mean in means.items() if not np.isnan(mean)}
-        estimator = prepared(
-            DemandRegressor(random_state=None) if self.estimator is None else self.estimator,
-            seed=history.seed,
-            signed=history.signed,
-            categories=self._builder.categories,
-            quick=history.n_held_out > 0 and len(examples) > 10_000,
-        )
+        quick = history.n_held_out > 0 and len(examples) > _SLOW_ROWS
+        hints = Hints(history.signed, self._builder.categories, quick)
+        estimator = adapt(seeded(self._new_estimator(), history.seed), hints)
         if self.scale:
             weights = weights * table[SCALE].astype(np.float64) ** (2 - loss_power(estimator))
         target = history.sales[examples.series, examples.period] / self._builder.scale(table)
@@ -212,6 +222,6 @@ class LagModel(BaseModel):
         if not takes_nan(estimator):
             for name, values in columns.items():
                 columns[name] = np.where(np.isnan(values), self._means[name], values.astype(float))
-        if reads_period(estimator):
+        if wants_period(estimator):
             columns[PERIOD] = history.calendar.numbers(period)
         return new_frame(columns, history.calendar.backend)

@@ -1,6 +1,7 @@
 """LightGBM with the Tweedie loss, sized to the data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from sklearn_compat.utils._indexing import _safe_indexing
 from skforecast_hier._panel._sales import is_signed
 from skforecast_hier._panel._tables import (
     TableReader,
+    code_columns,
     named_columns,
     read_target,
     read_weights,
@@ -31,11 +33,14 @@ from skforecast_hier._params import (
 )
 from skforecast_hier._threads import thread_count
 from skforecast_hier._typing import Floats
+from skforecast_hier._wrapping import Hints
 from skforecast_hier.regression._tweedie import estimate_tweedie_power
 
 #: The most rounds that are tried when there is a stopping set.
 MAX_ROUNDS = 5000
 _FEWEST_COLUMNS = 8  # that a tree chooses from by default
+#: The rounds and learning rate of a rough fit: half the usual rounds, at twice the rate.
+_QUICK_FIT = 70, 0.15
 _SIZED = ("n_estimators", "learning_rate", "num_leaves", "min_child_samples", "colsample_bytree")
 _TIERS = {  # by the most rows that each is for
     2_000: (100, 0.06, 7, 20, 0.8),
@@ -63,8 +68,9 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
     reg_alpha, reg_lambda : float, default=0.0 and 3.0
         The L1 and L2 penalties on the leaves. An L1 penalty leaves slow sellers over-forecast.
     min_split_gain : float, default=0.0
-    categorical_features : list of str or int, optional
-        Columns of codes to treat as categories, besides those of text.
+    categorical_features : list of str or int, or callable, optional
+        Columns of numbers to treat as categories, besides those of text, or a function that finds
+        them in `X`.
     lightgbm_params : dict, optional
         Further LightGBM parameters.
     n_jobs : int, optional
@@ -95,6 +101,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
     array([ 1., 10.])
     """
 
+    _keeps_thread_budget = True
     _parameter_constraints: ClassVar[Constraints] = {
         "power": [
             Interval(Real, 1, 2, closed="left"),
@@ -109,7 +116,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         "reg_alpha": [NON_NEGATIVE],
         "reg_lambda": [NON_NEGATIVE],
         "min_split_gain": [NON_NEGATIVE],
-        "categorical_features": ["array-like", None],
+        "categorical_features": ["array-like", callable, None],
         "lightgbm_params": [Mapping, None],
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -127,7 +134,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         reg_alpha: float = 0.0,
         reg_lambda: float = 3.0,
         min_split_gain: float = 0.0,
-        categorical_features: Sequence[str | int] | None = None,
+        categorical_features: Sequence[str | int] | Callable[[Any], list[str]] | None = None,
         lightgbm_params: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -169,7 +176,10 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         mean_weight = weights[weights > 0].mean()
         self.unit_ = float(np.average(np.abs(self._floored(target)), weights=weights))
 
-        listed = named_columns(self, self.categorical_features, "categorical_features")
+        listed: Any = self.categorical_features
+        listed = named_columns(
+            self, listed(X) if callable(listed) else listed, "categorical_features"
+        )
         categorical = np.flatnonzero(
             self._reader.categorical | listed[self._reader.learned]
         ).tolist()
@@ -209,6 +219,18 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         values = self._reader.read(self, X)
         threads = thread_count(self.n_jobs, values.size * 10)
         return np.asarray(self.booster_.predict(values, num_threads=threads, **options))
+
+    @property
+    def _period_uses(self) -> set[str]:
+        return {"needs" if self.power == "estimate" else "ignores"}
+
+    def _adapt(self, hints: Hints) -> None:
+        if hints.signed:  # a sample of the rows may look unsigned
+            self.power = 0
+        if self.categorical_features is None:
+            self.categorical_features = partial(code_columns, names=hints.categories)
+        if hints.quick and not (self.n_estimators or self.learning_rate):
+            self.n_estimators, self.learning_rate = _QUICK_FIT
 
     def _floored(self, target: Floats) -> Floats:
         return target.clip(0) if self.power_ else target

@@ -21,8 +21,8 @@ from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.model_selection import LastYearTimeSeriesSplit
 from skforecast_hier.model_selection._last_year import NoLastYearError
 from skforecast_hier.model_selection._periods import row_periods
+from skforecast_hier.regression._base import Wrapper
 from skforecast_hier.regression._demand import DemandRegressor
-from skforecast_hier.regression._wrapping import Wrapper
 
 Rows = tuple[Any, Floats, Floats]  # X, y and the weights
 
@@ -72,6 +72,7 @@ class EarlyStoppingRegressor(Wrapper):
     True
     """
 
+    _period_uses = ("needs",)
     _parameter_constraints: ClassVar[Constraints] = {
         "estimator": [REGRESSOR, None],
         "cv": ["cv_object"],
@@ -98,7 +99,7 @@ class EarlyStoppingRegressor(Wrapper):
         X = validate_data(self, X, skip_check_array=is_frame(X), ensure_all_finite="allow-nan")
         target = read_target(self, X, y)
         weights = read_weights(sample_weight, len(target))
-        booster = DemandRegressor() if self.estimator is None else clone(self.estimator)
+        booster = self._new_estimator()
         steps = []
         while isinstance(booster, Pipeline):
             steps += booster.steps[:-1]

@@ -18,10 +18,10 @@ from skforecast_hier._panel._tables import (
 )
 from skforecast_hier._params import COUNT, REGRESSOR, Constraints, Interval, StrOptions, validated
 from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._wrapping import seeded, takes_nan
 from skforecast_hier.regression._corrections import LOSSES, PAPER_GRID, Loss, best_corrections
 from skforecast_hier.regression._groups import found_groups, given_groups
 from skforecast_hier.regression._layers import Layer, Linear, Trees
-from skforecast_hier.regression._wrapping import seeded, takes_nan
 
 _LAYER = [REGRESSOR, StrOptions({"blend", "lightgbm"}), None]
 
@@ -84,6 +84,8 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
     [array([50., 50.]), array([40., 60.])]
     """
 
+    _period_uses = ("needs",)
+    _keeps_thread_budget = True
     _n_layers: ClassVar[int | None] = None
     _parameter_constraints: ClassVar[Constraints] = {
         "feat_split": [tuple, list, None],

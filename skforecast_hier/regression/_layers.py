@@ -11,8 +11,8 @@ from skforecast_hier._blending import convex_weights, nonnegative_weights
 from skforecast_hier._panel._grids import ratio
 from skforecast_hier._threads import thread_count
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._wrapping import fit_with
 from skforecast_hier.feature_selection._linear import Donors
-from skforecast_hier.regression._wrapping import fit_with
 
 #: From this many rows on, one fold weighs the members, and their own fit is as good as unseen.
 LARGE = 50_000

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 from sklearn_compat.utils.validation import validate_data
 
@@ -13,8 +12,9 @@ from skforecast_hier._panel._sales import is_signed
 from skforecast_hier._panel._tables import read_target, read_weights
 from skforecast_hier._params import REGRESSOR, Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats
-from skforecast_hier.regression._demand import DemandRegressor, expected_sales
-from skforecast_hier.regression._wrapping import Wrapper, fit_with, takes_weights
+from skforecast_hier._wrapping import fit_keyword, fit_with, period_uses
+from skforecast_hier.regression._base import Wrapper
+from skforecast_hier.regression._demand import expected_sales
 
 
 class TweedieSampleWeighter(Wrapper):
@@ -80,8 +80,8 @@ class TweedieSampleWeighter(Wrapper):
     @validated
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Compute the weights, multiply `sample_weight` in, and fit the estimator."""
-        estimator = DemandRegressor() if self.estimator is None else clone(self.estimator)
-        if not takes_weights(estimator):
+        estimator = self._new_estimator()
+        if not fit_keyword(estimator, "sample_weight"):
             raise TypeError(f"{estimator!r} takes no sample_weight. Wrap a regressor that does.")
         validate_data(self, X, skip_check_array=is_frame(X), ensure_all_finite="allow-nan")
         target = read_target(self, X, y)
@@ -96,6 +96,11 @@ class TweedieSampleWeighter(Wrapper):
         """Predict with the fitted estimator."""
         check_is_fitted(self)
         return np.asarray(self.estimator_.predict(X))
+
+    @property
+    def _period_uses(self) -> set[str]:
+        """The pilot's folds need the period, but the estimator sees it too."""
+        return {"needs"} | period_uses(self._new_estimator())
 
     def _weigh(self, sales: Floats) -> Floats:
         if callable(self.weighting):
