@@ -1,7 +1,7 @@
 """Feature tables as regressors and selectors take them: arrays, or frames with text and time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -27,22 +27,32 @@ class TableReader:
         The distinct values of each column of text, by position.
     is_period : ndarray of bool
         Which column is the reserved period.
+    codes : dict
+        The distinct values of each column of numbers that is a category. They are numbered from 0,
+        because LightGBM takes no large, negative or fractional code.
     """
 
     categories: dict[int, Array]
     is_period: Mask
+    codes: dict[int, Floats] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, estimator: Any, X: Any) -> Self:
+    def fit(cls, estimator: Any, X: Any, categorical_features: Any = None) -> Self:
         """Learn the columns of `X`, and record their names and number on `estimator`."""
-        if not is_frame(X):
-            validate_data(estimator, X, dtype=_FLOATS, ensure_all_finite="allow-nan")
-            return cls({}, np.zeros(estimator.n_features_in_, dtype=bool))
-        validate_data(estimator, X, skip_check_array=True)
-        table = as_table(X)
-        found = {i: read_categories(table[:, i]) for i in range(table.shape[1])}
-        categories = {i: values for i, values in found.items() if values is not None}
-        return cls(categories, is_reserved(table.columns, PERIOD))
+        if is_frame(X):
+            validate_data(estimator, X, skip_check_array=True)
+            table = as_table(X)
+            found = {i: read_categories(table[:, i]) for i in range(table.shape[1])}
+            categories = {i: values for i, values in found.items() if values is not None}
+            reader = cls(categories, is_reserved(table.columns, PERIOD))
+        else:
+            X = validate_data(estimator, X, dtype=_FLOATS, ensure_all_finite="allow-nan")
+            reader = cls({}, np.zeros(estimator.n_features_in_, dtype=bool))
+        listed = named_columns(estimator, categorical_features, "categorical_features")
+        for i in set(np.flatnonzero(listed & ~reader.is_period).tolist()) - set(reader.categories):
+            values = to_floats(as_table(X)[:, i]) if is_frame(X) else X[:, i]
+            reader.codes[i] = np.unique(values[~np.isnan(values)])
+        return reader
 
     @property
     def learned(self) -> Ints:
@@ -51,11 +61,27 @@ class TableReader:
 
     @property
     def categorical(self) -> Mask:
-        """Which of the learned columns are text."""
-        return np.isin(self.learned, list(self.categories))
+        """Which of the learned columns are categories."""
+        return np.isin(self.learned, [*self.categories, *self.codes])
 
     def read(self, estimator: Any, X: Any, rows: Ints | None = None) -> Floats:
         """Give the learned columns as a matrix, having checked them against `fit`'s."""
+        values = self._numbers(estimator, X, rows)
+        values = values.copy(order="K") if self.codes else values
+        for position, i in enumerate(self.learned.tolist()):
+            if (known := self.codes.get(i)) is not None:
+                found = np.searchsorted(known, values[:, position])
+                is_known = np.append(known, np.nan)[found] == values[:, position]
+                values[:, position] = np.where(is_known, found, np.nan)
+        return values
+
+    def _numbers(self, estimator: Any, X: Any, rows: Ints | None) -> Floats:
+        if self.categories and not is_frame(X):
+            names = getattr(estimator, "feature_names_in_", np.arange(len(self.is_period)))
+            raise ValueError(
+                f"The column {listing(names[list(self.categories)])} held categories in fit, "
+                "which an array does not keep. Pass a DataFrame with the same columns."
+            )
         if is_frame(X) and (self.categories or self.is_period.any() or rows is not None):
             validate_data(estimator, X, reset=False, skip_check_array=True)
             table = as_table(X) if rows is None else as_table(X)[rows]

@@ -6,7 +6,13 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._columns import as_table, is_frame, new_column, require_columns
+from skforecast_hier._panel._columns import (
+    as_table,
+    is_frame,
+    new_column,
+    require_columns,
+    to_floats,
+)
 from skforecast_hier._panel._frequency import infer_calendar
 from skforecast_hier._panel._reserved import PERIOD, is_reserved
 from skforecast_hier._panel._tables import time_order
@@ -23,6 +29,9 @@ def row_periods(
         column = as_table(X)[time_col]
     elif (reserved := is_reserved(names, PERIOD)).any():
         column = as_table(X)[:, int(reserved.argmax())].alias(PERIOD)
+        seconds = np.unique(to_floats(column)) * 86_400
+        if np.abs(seconds - seconds.round()).max() > 1e-3:  # a scaler has left only their order
+            return time_order(X), None
     elif groups is not None:
         column = nw.from_native(groups, series_only=True, pass_through=True)
         if not isinstance(column, nw.Series):

@@ -18,6 +18,10 @@ class Wrapper(DefaultEstimatorMixin, MetaEstimatorMixin, RegressorMixin, BaseEst
     def _default_estimator(self) -> Any:
         return DemandRegressor()
 
+    def _inner_input(self, X: Any) -> Any:
+        """Give what `estimator_` sees of `X`."""
+        return X
+
     def _adapt(self, hints: Hints) -> None:
         """Spell the default out, so that it can be adapted in its turn."""
         self.estimator = self._new_estimator()

@@ -16,7 +16,6 @@ from skforecast_hier._panel._sales import is_signed
 from skforecast_hier._panel._tables import (
     TableReader,
     code_columns,
-    named_columns,
     read_target,
     read_weights,
     time_blocks,
@@ -34,6 +33,7 @@ from skforecast_hier._params import (
 from skforecast_hier._threads import thread_count
 from skforecast_hier._typing import Floats
 from skforecast_hier._wrapping import Hints
+from skforecast_hier.regression._lightgbm import Stopper, misses_rare_values, without_aliases
 from skforecast_hier.regression._tweedie import estimate_tweedie_power
 
 #: The most rounds that are tried when there is a stopping set.
@@ -41,6 +41,7 @@ MAX_ROUNDS = 5000
 _FEWEST_COLUMNS = 8  # that a tree chooses from by default
 #: The rounds and learning rate of a rough fit: half the usual rounds, at twice the rate.
 _QUICK_FIT = 70, 0.15
+_BINNED_ROWS = "bin_construct_sample_cnt"
 _SIZED = ("n_estimators", "learning_rate", "num_leaves", "min_child_samples", "colsample_bytree")
 _TIERS = {  # by the most rows that each is for
     2_000: (100, 0.06, 7, 20, 0.8),
@@ -72,7 +73,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         Columns of numbers to treat as categories, besides those of text, or a function that finds
         them in `X`.
     lightgbm_params : dict, optional
-        Further LightGBM parameters.
+        Further LightGBM parameters, under any of their names. They overrule those above.
     n_jobs : int, optional
         The number of threads. By default, this process's share of the cores.
     random_state : int, RandomState or None, default=0
@@ -169,45 +170,42 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, stopping: Any = None, patience: int = 0
     ) -> Self:
         """Fit, until the rows ``(X, y, weights)`` in `stopping` have not gained for a while."""
-        self._reader = TableReader.fit(self, X)
+        listed = self.categorical_features
+        self._reader = TableReader.fit(self, X, listed(X) if callable(listed) else listed)
         values, target = self._reader.read(self, X), read_target(self, X, y)
         weights = read_weights(sample_weight, len(target))
         self.power_ = self._choose_power(X, target, weights)
         mean_weight = weights[weights > 0].mean()
         self.unit_ = float(np.average(np.abs(self._floored(target)), weights=weights))
 
-        listed: Any = self.categorical_features
-        listed = named_columns(
-            self, listed(X) if callable(listed) else listed, "categorical_features"
-        )
-        categorical = np.flatnonzero(
-            self._reader.categorical | listed[self._reader.learned]
-        ).tolist()
+        categorical = np.flatnonzero(self._reader.categorical).tolist()
 
         def dataset(values: Floats, target: Floats, weights: Floats) -> lightgbm.Dataset:
             rows = slice(None) if weights.all() else weights > 0
             label = self._floored(target[rows]) / self.unit_ if self.unit_ else target[rows] * 0 + 1
-            weight = weights[rows] / mean_weight
-            return lightgbm.Dataset(
-                values[rows], label, weight=weight, categorical_feature=categorical
-            )
+            options: Any = {
+                "weight": weights[rows] / mean_weight,
+                "categorical_feature": categorical,
+            }
+            return lightgbm.Dataset(values[rows], label, params=params, **options)
 
-        self.params_ = self._lightgbm_params(int(np.count_nonzero(weights)), values.shape[1])
-        history: dict[str, Any] = {}
-        stop: dict[str, Any] = {}
+        n_rows = int(np.count_nonzero(weights))
+        self.params_ = self._lightgbm_params(n_rows, values.shape[1], stopping is not None)
+        params = {"num_threads": thread_count(self.n_jobs, values.size)} | self.params_
+        rounds, train = params.pop("n_estimators"), dataset(values, target, weights).construct()
+        if n_rows > params[_BINNED_ROWS] and misses_rare_values(
+            train, values if weights.all() else values[weights > 0], params["min_child_samples"]
+        ):
+            self.params_[_BINNED_ROWS] = params[_BINNED_ROWS] = n_rows
+            train = dataset(values, target, weights)
+        stopper, stop = Stopper(patience), {}
         if stopping is not None:
-            self.params_["n_estimators"] = self.n_estimators or MAX_ROUNDS
-            stop["valid_sets"] = [dataset(self._reader.read(self, stopping[0]), *stopping[1:])]
-            stop["callbacks"] = [
-                lightgbm.early_stopping(patience, first_metric_only=True, verbose=False),
-                lightgbm.record_evaluation(history),
-            ]
-        params = self.params_ | {"num_threads": thread_count(self.n_jobs, values.size)}
-        rounds = params.pop("n_estimators")
-        self.booster_ = lightgbm.train(params, dataset(values, target, weights), rounds, **stop)
+            held_out = dataset(self._reader.read(self, stopping[0]), *stopping[1:])
+            stop = {"valid_sets": [held_out], "callbacks": [stopper]}
+        self.booster_ = lightgbm.train(params, train, rounds, **stop)  # type: ignore[arg-type]
         self.best_iteration_ = self.booster_.best_iteration or self.booster_.current_iteration()
-        if history:
-            self.validation_curve_ = np.array(next(iter(history["valid_0"].values())))
+        if stopping is not None:
+            self.validation_curve_ = np.array(stopper.curve)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -240,28 +238,33 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
             return 0.0
         if not isinstance(self.power, str):
             return self.power
-        if not (target > 0).any():
+        if not (target * weights > 0).any():
             return 1.5
-        return estimate_tweedie_power(target, expected_sales(X, target, self.random_state))
+        expected = expected_sales(X, target, weights, self.random_state)
+        return estimate_tweedie_power(target[weights > 0], expected[weights > 0])
 
-    def _lightgbm_params(self, n_rows: int, n_columns: int) -> dict[str, Any]:
+    def _lightgbm_params(self, n_rows: int, n_columns: int, stops: bool) -> dict[str, Any]:
+        given = without_aliases(self.lightgbm_params or {})
         *sized, share = next(tier for most, tier in _TIERS.items() if n_rows <= most)
         sized.append(min(max(share, _FEWEST_COLUMNS / n_columns), 1.0))
         params = {
             name: getattr(self, name) or value for name, value in zip(_SIZED, sized, strict=True)
         }
-        loss = {"objective": "tweedie", "metric": "tweedie", "tweedie_variance_power": self.power_}
+        if stops:
+            params["n_estimators"] = self.n_estimators or MAX_ROUNDS
+        loss = {"objective": "tweedie", "tweedie_variance_power": self.power_}
         return {
             **params,
-            **(loss if self.power_ else {"objective": "regression", "metric": "l2"}),
+            **(loss if self.power_ else {"objective": "regression"}),
             **{name: getattr(self, name) for name in ("reg_alpha", "reg_lambda", "min_split_gain")},
             "max_bin": 63 if n_rows <= 1_000_000 else 255,
-            "bin_construct_sample_cnt": 10_000 if n_rows <= 1_000_000 else 200_000,
+            _BINNED_ROWS: 10_000 if n_rows <= 1_000_000 else 200_000,
             "seed": check_random_state(self.random_state).randint(2**31 - 1),
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
-            **(self.lightgbm_params or {}),
+            **({} if "objective" in given else {"metric": "tweedie" if self.power_ else "l2"}),
+            **given,
         }
 
     def __sklearn_tags__(self) -> Tags:
@@ -270,17 +273,18 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def expected_sales(X: Any, y: Floats, random_state: Any) -> Floats:
+def expected_sales(X: Any, y: Floats, weights: Floats, random_state: Any) -> Floats:
     """Predict each row with a cheap pilot model that has not seen that row's own target."""
     pilot = DemandRegressor(
         n_estimators=40, learning_rate=0.25, colsample_bytree=1.0, random_state=random_state
     )
     X = X if hasattr(X, "shape") else np.asarray(X)
     half = time_blocks(time_order(X), 50) % 2 == 0
-    expected = np.full(len(y), y.mean())
-    for train in (half, ~half) if len(y) > 1 else ():
-        rows = np.flatnonzero(train)
+    expected = np.full(len(y), np.average(y, weights=weights))
+    for train in (half, ~half):
+        rows = np.flatnonzero(train & (weights > 0))
         rows = rows[:: 1 + len(rows) // 100_000]
-        model = clone(pilot).fit(_safe_indexing(X, rows), y[rows])
-        expected[~train] = model.predict(_safe_indexing(X, np.flatnonzero(~train)))
+        if len(rows) and not train.all():
+            model = clone(pilot).fit(_safe_indexing(X, rows), y[rows], weights[rows])
+            expected[~train] = model.predict(_safe_indexing(X, np.flatnonzero(~train)))
     return expected

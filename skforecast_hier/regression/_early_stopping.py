@@ -23,8 +23,10 @@ from skforecast_hier.model_selection._last_year import NoLastYearError
 from skforecast_hier.model_selection._periods import row_periods
 from skforecast_hier.regression._base import Wrapper
 from skforecast_hier.regression._demand import DemandRegressor
+from skforecast_hier.regression._lightgbm import Stopper, without_aliases
 
 Rows = tuple[Any, Floats, Floats]  # X, y and the weights
+Stop = tuple[Floats, int]  # the metric after each round, and the best number of rounds
 
 
 class EarlyStoppingRegressor(Wrapper):
@@ -58,7 +60,7 @@ class EarlyStoppingRegressor(Wrapper):
     best_iteration_ : int
         The best number of rounds.
     validation_curve_ : ndarray
-        The loss on the stopping set after each round.
+        The metric on the stopping set after each round.
     stopping_rows_ : ndarray of int
         The positions of the stopping set.
 
@@ -114,14 +116,15 @@ class EarlyStoppingRegressor(Wrapper):
         parts = [
             (_safe_indexing(table, i), target[i], weights[i]) for i in (train, self.stopping_rows_)
         ]
-        self.validation_curve_ = stop(booster, *parts, self.patience)
-        self.best_iteration_ = int(self.validation_curve_.argmin()) + 1
+        self.validation_curve_, self.best_iteration_ = stop(booster, *parts, self.patience)
 
         order = time_order(timed)
         refit = order[train].max() < order.max() if self.refit == "auto" else self.refit
         if refit or isinstance(booster, HistGradientBoostingRegressor):  # it cannot drop trees
             again = (table, target, weights) if refit else parts[0]
             booster = clone(booster).set_params(**{rounds: self.best_iteration_})
+            if given := getattr(booster, "lightgbm_params", None):  # they would overrule the rounds
+                booster.lightgbm_params = without_aliases(given) | {rounds: self.best_iteration_}
             booster.fit(*again[:2], sample_weight=again[2])
         self.estimator_ = booster
         return self
@@ -129,9 +132,9 @@ class EarlyStoppingRegressor(Wrapper):
     def predict(self, X: Any) -> Floats:
         """Predict with the best number of rounds."""
         check_is_fitted(self)
-        return np.asarray(self.estimator_.predict(self._table(X)))
+        return np.asarray(self.estimator_.predict(self._inner_input(X)))
 
-    def _table(self, X: Any) -> Any:
+    def _inner_input(self, X: Any) -> Any:
         """What the booster sees of `X`."""
         if self.transformer_ is not None:
             return _without_period(self.transformer_.transform(X))
@@ -146,12 +149,17 @@ class EarlyStoppingRegressor(Wrapper):
         period, _ = row_periods(X, None, "ds", None)
         period = period if period.any() else np.arange(len(y))
         n_periods, step = period.max() + 1, _column(X, STEP)
-        horizon = max(n_periods // 10 if step is None else int(to_floats(step).max()), 1)
+        horizon = max(n_periods // 10 if step is None else _largest_step(to_floats(step)), 1)
         try:
             return next(LastYearTimeSeriesSplit(horizon).split(X))
         except NoLastYearError:
             latest = period >= n_periods - min(horizon, max(n_periods // 4, 1))
             return np.flatnonzero(~latest), np.flatnonzero(latest)
+
+
+def _largest_step(steps: Floats) -> int:
+    """If a scaler has changed the steps, there are as many as they have distinct values."""
+    return max(len(np.unique(steps)), int(steps.max()))
 
 
 def _column(X: Any, name: str) -> Any:
@@ -165,7 +173,7 @@ def _without_period(X: Any) -> Any:
 
 
 def _stopping_rule(booster: Any) -> tuple[Any, str]:
-    """The function that fits `booster` and gives its curve, and its parameter for the rounds."""
+    """Give the function that fits and stops `booster`, and its parameter for the rounds."""
     if isinstance(booster, DemandRegressor):
         return _stop_demand, "n_estimators"
     if isinstance(booster, lightgbm.LGBMRegressor):
@@ -178,23 +186,25 @@ def _stopping_rule(booster: Any) -> tuple[Any, str]:
     )
 
 
-def _stop_demand(booster: DemandRegressor, train: Rows, stopping: Rows, patience: int) -> Floats:
-    return booster._fit(*train, stopping, patience).validation_curve_
+def _stop_demand(booster: DemandRegressor, train: Rows, stopping: Rows, patience: int) -> Stop:
+    booster._fit(*train, stopping, patience)
+    return booster.validation_curve_, booster.best_iteration_
 
 
-def _stop_lightgbm(booster: Any, train: Rows, stopping: Rows, patience: int) -> Floats:
+def _stop_lightgbm(booster: Any, train: Rows, stopping: Rows, patience: int) -> Stop:
     X, y, weights = stopping
+    stopper = Stopper(patience)
     since_4_7 = has_fit_parameter(booster, "eval_X")
     booster.fit(
         *train,
         **({"eval_X": X, "eval_y": y} if since_4_7 else {"eval_set": [(X, y)]}),
         eval_sample_weight=[weights],
-        callbacks=[lightgbm.early_stopping(patience, first_metric_only=True, verbose=False)],
+        callbacks=[stopper],
     )
-    return np.array(next(iter(booster.evals_result_["valid_0"].values())))
+    return np.array(stopper.curve), stopper.best + 1
 
 
-def _stop_histogram(booster: Any, train: Rows, stopping: Rows, patience: int) -> Floats:
+def _stop_histogram(booster: Any, train: Rows, stopping: Rows, patience: int) -> Stop:
     """Double the rounds until the best lies far enough back, which works in every version."""
     X, y, weights = stopping
 
@@ -213,4 +223,4 @@ def _stop_histogram(booster: Any, train: Rows, stopping: Rows, patience: int) ->
         growing.set_params(max_iter=rounds).fit(*train[:2], sample_weight=train[2])
         curve = np.array([loss(forecast) for forecast in growing.staged_predict(X)])
         if rounds == booster.max_iter or rounds - curve.argmin() > patience:
-            return curve[: curve.argmin() + 1 + patience]
+            return curve[: curve.argmin() + 1 + patience], int(curve.argmin()) + 1

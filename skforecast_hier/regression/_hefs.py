@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,7 +17,15 @@ from skforecast_hier._panel._tables import (
     time_blocks,
     time_order,
 )
-from skforecast_hier._params import COUNT, REGRESSOR, Constraints, Interval, StrOptions, validated
+from skforecast_hier._params import (
+    COUNT,
+    REGRESSOR,
+    Constraints,
+    HasMethods,
+    Interval,
+    StrOptions,
+    validated,
+)
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier._wrapping import seeded, takes_nan
 from skforecast_hier.regression._corrections import LOSSES, PAPER_GRID, Loss, best_corrections
@@ -59,10 +68,10 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         ``"additive"`` is the paper's ablation: later layers learn the residual.
     scale : bool, default=True
         Whether to scale the columns and the target to [0, 1]. The product is taken on that scale.
-    cv : int or None, default=5
-        The number of folds, cut on time. Corrections are then learned from out-of-fold forecasts,
-        weighted by how much they move a forecast, and damped to what they gain out of fold. None
-        learns them in sample and unweighted.
+    cv : int, splitter, list of splits or None, default=5
+        The number of folds, cut on time, or splits whose test sets hold each row once. Corrections
+        are then learned from out-of-fold forecasts, weighted by how much they move a forecast, and
+        damped to what they gain out of fold. None learns them in sample and unweighted.
     shift_corrections : bool, default=False
         Whether each row is taught the previous row's correction, as the authors' code does.
     random_state : int, RandomState or None, default=0
@@ -96,7 +105,13 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         "grid_size": [COUNT, None],
         "correction": [StrOptions({"multiplicative", "additive"})],
         "scale": ["boolean"],
-        "cv": [Interval(Integral, 2, None, closed="left"), None],
+        "cv": [
+            Interval(Integral, 2, None, closed="left"),
+            HasMethods(["split"]),
+            list,
+            tuple,
+            None,
+        ],
         "shift_corrections": ["boolean"],
         "random_state": ["random_state"],
     }
@@ -112,7 +127,7 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         grid_size: int | None = None,
         correction: str = "multiplicative",
         scale: bool = True,
-        cv: int | None = 5,
+        cv: Any = 5,
         shift_corrections: bool = False,
         random_state: Any = 0,
     ) -> None:
@@ -149,11 +164,20 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         self._reader = TableReader.fit(self, X)
         values, target = self._reader.read(self, X), read_target(self, X, y)
         weights, order = read_weights(sample_weight, len(target)), time_order(X)
+        fold = (
+            None
+            if self.cv is None or isinstance(self.cv, Integral)
+            else _test_folds(self.cv, X, target)
+        )
+        order = order if fold is None else fold
         if not weights.all():
             values, target, weights, order = (
                 a[weights > 0] for a in (values, target, weights, order)
             )
-        folds = time_blocks(order, self.cv) if self.cv and len(target) >= 2 * self.cv else None
+        if fold is None:
+            folds = time_blocks(order, self.cv) if self.cv and len(target) >= 2 * self.cv else None
+        else:
+            folds = np.unique(order, return_inverse=True)[1] if np.ptp(order) else None
         self._groups = self._find_groups(values, target, folds)
         self.groups_ = [self._reader.learned[group] for group in self._groups]
         self._fit_scales(values, target)
@@ -259,6 +283,19 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
+def _test_folds(cv: Any, X: Any, y: Floats) -> Ints:
+    """Give the number of the split in which each row is tested."""
+    tests = [np.arange(len(y))[test] for _, test in check_cv(cv).split(X, y)]
+    if not np.array_equal(np.sort(np.concatenate(tests)), np.arange(len(y))):
+        raise ValueError(
+            "cv must test each row exactly once, as KFold does, because every row needs an "
+            "out-of-fold forecast. Pass a number of folds, which are cut on time."
+        )
+    return np.repeat(np.arange(len(tests)), list(map(len, tests)))[
+        np.argsort(np.concatenate(tests))
+    ]
+
+
 class HEFSRegressorK3(HEFSRegressor):
     """HEFS with three layers.
 
@@ -298,7 +335,7 @@ class HEFSRegressorK3(HEFSRegressor):
         grid_size: int | None = None,
         correction: str = "multiplicative",
         scale: bool = True,
-        cv: int | None = 5,
+        cv: Any = 5,
         shift_corrections: bool = False,
         random_state: Any = 0,
     ) -> None:

@@ -86,8 +86,13 @@ class TweedieSampleWeighter(Wrapper):
         validate_data(self, X, skip_check_array=is_frame(X), ensure_all_finite="allow-nan")
         target = read_target(self, X, y)
         own = read_weights(sample_weight, len(target))
-        sales = target if self.basis == "observed" else expected_sales(X, target, self.random_state)
-        weights = own * self._weigh(np.abs(sales) if is_signed(target) else sales.clip(0))
+        sales = (
+            target
+            if self.basis == "observed"
+            else expected_sales(X, target, own, self.random_state)
+        )
+        sales, weights = np.abs(sales) if is_signed(target * own) else sales.clip(0), own.copy()
+        weights[own > 0] *= self._weigh(sales[own > 0])
         self.sample_weight_ = read_weights(weights if weights.any() else own, len(target))
         self.estimator_ = fit_with(estimator, X, target, sample_weight=self.sample_weight_)
         return self
