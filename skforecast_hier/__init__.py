@@ -17,6 +17,7 @@ _EXPORTS = {
         "CovariateFeatures",
         "HolidayFeatures",
         "LagFeatures",
+        "PanelFeatures",
         "PriceFeatures",
         "WindowFeatures",
         "make_short_features",

@@ -4,6 +4,7 @@ import inspect
 import subprocess
 import sys
 import warnings
+from unittest import SkipTest
 
 import pytest
 from sklearn.base import BaseEstimator
@@ -25,13 +26,18 @@ ESTIMATORS = [
     build(c) for c in PUBLIC.values() if inspect.isclass(c) and issubclass(c, BaseEstimator)
 ]
 # Base models take a History, and tests/models checks them through the forecaster.
+# PanelFeatures is only a base class.
 FITTABLE = [
     estimator
     for estimator in ESTIMATORS
-    if hasattr(estimator, "fit") and not isinstance(estimator, skforecast_hier.BaseModel)
+    if hasattr(estimator, "fit")
+    and not isinstance(estimator, skforecast_hier.BaseModel)
+    and type(estimator) is not skforecast_hier.PanelFeatures
 ]
-ON_PANELS = [estimator for estimator in FITTABLE if "time_col" in estimator.get_params()]
+ON_PANELS = [estimator for estimator in FITTABLE if hasattr(estimator, "time_col")]
 ON_ARRAYS = [estimator for estimator in FITTABLE if estimator not in ON_PANELS]
+#: The checks that may skip themselves. No estimator here claims to support the array API.
+SKIPPED_CHECKS = {"check_array_api_input"}
 SPLIT_ROWS = ("EarlyStoppingRegressor", "HEFSRegressor", "HEFSRegressorK3", "TweedieSampleWeighter")
 
 
@@ -41,9 +47,18 @@ def expected_failures(estimator):
     return {"check_sample_weight_equivalence_on_dense_data": "repeated rows fall in other folds"}
 
 
-@checks.parametrize_with_checks(ON_ARRAYS, expected_failed_checks=expected_failures)
-def test_check_estimator(estimator, check):
-    check(estimator)
+@checks.parametrize_with_checks(ON_ARRAYS)
+def test_check_estimator(estimator, check, request):
+    name = check.func.__name__
+    if reason := expected_failures(estimator).get(name):
+        # Only the comparison itself may fail, and it must.
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+    try:
+        check(estimator)
+    except SkipTest as skip:
+        if name not in SKIPPED_CHECKS:
+            pytest.fail(f"{name} skipped itself: {skip}")
+        raise
 
 
 @pytest.mark.parametrize("estimator", ON_ARRAYS, ids=repr)

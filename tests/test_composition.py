@@ -6,7 +6,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, cross_validate
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -99,3 +99,18 @@ def test_the_forecaster_needs_no_requests_under_routing_or_a_global_output():
     expected = forecaster.fit(X, Y).forecast().forecast
     with sklearn.config_context(enable_metadata_routing=True, transform_output="pandas"):
         assert_allclose(forecaster.fit(X, Y).forecast().forecast, expected, rtol=0.05)
+
+
+@pytest.mark.parametrize("cv", [None, 3, KFold(2)], ids=repr)
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_folds_cut_on_rows_are_refused_before_any_fit(cv, n_jobs, monkeypatch):
+    monkeypatch.setattr(sh.HierarchicalForecaster, "fit", lambda *_: pytest.fail("it was fitted"))
+    forecaster = sh.HierarchicalForecaster(levels=[[]], horizon=4)
+    options = {"cv": cv, "n_jobs": n_jobs}
+    for run in [
+        GridSearchCV(forecaster, {"scale": [True, False]}, **options).fit,
+        HalvingGridSearchCV(make_pipeline(forecaster), {}, **options).fit,
+        lambda X, y: cross_validate(forecaster, X, y, **options),
+    ]:
+        with pytest.raises(ValueError, match=r"Pass cv=PanelTimeSeriesSplit\(horizon=4\)"):
+            run(X, Y)

@@ -1,5 +1,6 @@
 """Transformers from a long sales table to a table of numbers."""
 
+from skforecast_hier.features._base import PanelFeatures
 from skforecast_hier.features._calendar import CalendarFeatures
 from skforecast_hier.features._covariates import CovariateFeatures
 from skforecast_hier.features._holidays import HolidayFeatures
@@ -13,6 +14,7 @@ __all__ = [
     "CovariateFeatures",
     "HolidayFeatures",
     "LagFeatures",
+    "PanelFeatures",
     "PriceFeatures",
     "WindowFeatures",
     "make_short_features",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -24,7 +24,7 @@ from skforecast_hier._panel._columns import (
 from skforecast_hier._panel._panel import Panel
 from skforecast_hier._panel._reserved import CUTOFF, PERIOD, SKIPPED
 from skforecast_hier._panel._rows import Rows
-from skforecast_hier._params import validated
+from skforecast_hier._params import Constraints, validated
 from skforecast_hier._typing import Array, Frame
 from skforecast_hier.features._examples import Examples, Features, in_blocks, joined, safe_name
 
@@ -36,20 +36,50 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
     time column becomes the reserved period, which the next transformer reads in its place, so
     they chain in any order.
 
-    A subclass computes `transform_panel` from a panel. The forecaster calls that directly, on the
-    panel that it has already decoded.
+    To write your own for ``features=`` of the forecaster or a :class:`LagModel`, subclass this and
+    define :meth:`transform_panel`. The model calls it on the history that it has already decoded,
+    and only for the cells that it needs.
+
+    Examples
+    --------
+    >>> from skforecast_hier import HierarchicalForecaster, LagFeatures, make_retail_panel
+    >>> class Peak(PanelFeatures):
+    ...     def transform_panel(self, panel, examples):
+    ...         peak = np.fmax.accumulate(panel.sales, axis=1)  # it only looks back
+    ...         return {"peak": peak[examples.series, examples.origin] / examples.scale}
+    >>> sales = make_retail_panel(n_items=8, n_stores=2, n_periods=60)
+    >>> features = [LagFeatures(2), Peak()]
+    >>> forecaster = HierarchicalForecaster(levels=[[]], horizon=2, features=features)
+    >>> "peak" in forecaster.fit(sales.drop(columns="y"), sales["y"]).estimator_.feature_names_in_
+    True
     """
 
-    id_col: str | Sequence[str]
-    time_col: str
-    freq: str | int | None
-
-    def transform_panel(self, panel: Panel, examples: Examples) -> Features:
-        """Compute this transformer's own columns."""
-        raise NotImplementedError
+    id_col: str | Sequence[str] = "unique_id"
+    time_col: str = "ds"
+    freq: str | int | None = None
+    _parameter_constraints: ClassVar[Constraints] = {}
 
     def fit_panel(self, panel: Panel) -> None:
-        """Learn what the features need from the history, such as defaults for its calendar."""
+        """Learn what the features need from the :class:`History`. By default, nothing."""
+
+    def transform_panel(self, panel: Panel, examples: Examples) -> Features:
+        """Compute this transformer's own columns, for a block of the series at a time.
+
+        Parameters
+        ----------
+        panel : History
+            In training it has sales after a row's origin too, which the row must not use.
+        examples
+            It has arrays with a value per row, of which there may be none. ``series`` and
+            ``period`` say which cell is to be forecast, ``origin`` is the last period whose sales
+            the row may know, and ``scale`` is what to divide an amount of sales by.
+
+        Returns
+        -------
+        dict
+            An array of numbers with a value per row, by the name of its column.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a method transform_panel.")
 
     def _read_history(self, table: Table, rows: Rows, y: Any) -> Panel:
         """Keep what later rows need of the training rows."""
@@ -60,7 +90,7 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
         return self._past.extended(rows.keys), Examples(rows.series, rows.period, rows.period - 1)
 
     def required_tags(self) -> list[str]:
-        """The columns that describe a series and are needed for its features."""
+        """Name the columns that describe a series and are needed in ``panel.keys``."""
         return []
 
     @validated

@@ -10,7 +10,7 @@ import numpy as np
 from skforecast_hier._panel._grids import blocks
 from skforecast_hier._panel._panel import Panel
 from skforecast_hier._threads import in_threads
-from skforecast_hier._typing import Array, Floats, Ints
+from skforecast_hier._typing import Array, Ints
 
 Features: TypeAlias = dict[str, Array]
 
@@ -23,21 +23,21 @@ class Examples:
     ----------
     origin : ndarray
         The last period whose sales each row may know.
-    scale : ndarray or None
-        If given, features in units of sales are divided by it.
+    scale : ndarray or 1
+        Features in units of sales are divided by it.
     """
 
     series: Ints
     period: Ints
     origin: Ints
-    scale: Floats | None = None
+    scale: Any = 1
 
     def __len__(self) -> int:
         return len(self.series)
 
     def take(self, rows: Any, first_series: int = 0) -> Self:
         """Select rows, and count their series from `first_series`."""
-        scale = None if self.scale is None else self.scale[rows]
+        scale = self.scale[rows] if np.ndim(self.scale) else self.scale
         series = (self.series[rows] - first_series).astype(np.intp, copy=False)
         return type(self)(series, self.period[rows], self.origin[rows], scale)
 

@@ -122,12 +122,15 @@ class HolidayFeatures(DateFeatures):
             years = range(_dates.year(span)[0], _dates.year(span)[-1] + 1)
             code, _, subdivision = country.partition("-")
             try:
-                found = dict(holidays.country_holidays(code, subdivision or None, years))
+                known = holidays.country_holidays(code, subdivision or None)
             except NotImplementedError as error:
                 raise ValueError(
                     f"The holidays of {country!r} are not known. Use a code such as 'US' or "
                     "'DE-BY', before any step that turns text into numbers, or pass events=."
                 ) from error
+            # Without a language, the names would follow the machine's locale.
+            language = "en_US" if "en_US" in known.supported_languages else known.default_language
+            found = dict(holidays.country_holidays(code, known.subdiv, years, language=language))
         if self.events is not None:
             events = as_table(self.events, "events")
             times = Times.read(events, self.time_col)

@@ -145,6 +145,7 @@ class LagFeatures(PanelFeatures):
         return Panel(keys, calendar, sales_grid(table, rows, target, "missing"), flags)
 
     def fit_panel(self, panel: Panel) -> None:
+        panel = self._with_own_season(panel)
         self.lags_ = [1, 2, 3] if self.lags is None else list(self.lags)
         self.windows_ = list(
             spans(panel.calendar).windows if self.windows is None else self.windows
@@ -182,6 +183,10 @@ class LagFeatures(PanelFeatures):
             panel = replace(panel, covariates=flags)
         return panel, Examples(rows.series, rows.period, origin)
 
+    def _with_own_season(self, panel: Panel) -> Panel:
+        length = self.season_length or panel.calendar.season_length
+        return replace(panel, calendar=replace(panel.calendar, season_length=length))
+
     def _cutoffs(self, table: Table, rows: Rows) -> Ints:
         origin = Rows.place(rows.keys, rows.series, rows.calendar, Times.read(table, CUTOFF)).period
         steps = rows.period - origin
@@ -194,6 +199,7 @@ class LagFeatures(PanelFeatures):
         return origin
 
     def transform_panel(self, panel: Panel, examples: Examples) -> Features:
+        panel = self._with_own_season(panel)
         sales = SalesAsOf(panel.sales, panel.outage, examples.series, examples.origin)
         amounts = {f"lag{lag}": sales.value(examples.origin + 1 - lag) for lag in self.lags_}
         amounts |= {f"mean{width}": sales.mean(examples.origin, width) for width in self.windows_}
@@ -205,7 +211,7 @@ class LagFeatures(PanelFeatures):
         if "activity" in self._extras:
             amounts["lifetime_mean"] = sales.mean(examples.origin, panel.n_periods)
             others = formulas.activity(sales, panel.calendar)
-        if examples.scale is not None:
+        if np.ndim(examples.scale):
             amounts = {name: values / examples.scale for name, values in amounts.items()}
         return amounts | others | {STEP: examples.period - examples.origin}
 

@@ -31,6 +31,7 @@ from skforecast_hier.forecasting._result import ForecastResult
 from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels
+from skforecast_hier.model_selection._row_folds import refuse_row_folds
 from skforecast_hier.models import BaseModel, LagModel, default_models
 
 
@@ -406,6 +407,10 @@ class HierarchicalForecaster(
 
     def _default_models(self) -> list[tuple[str, Any]]:
         return default_models()
+
+    def __sklearn_clone__(self) -> Self:
+        refuse_row_folds(self.horizon)
+        return super().__sklearn_clone__()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")

@@ -49,7 +49,8 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
     features : transformer, or list or Pipeline of them, optional
         By default :class:`LagFeatures`, :class:`CalendarFeatures` and :class:`CovariateFeatures`.
         The model supplies their columns and frequency. The covariates, and tags with up to 100
-        values, are always added.
+        values, are always added. For features of your own, pass a :class:`PanelFeatures`, or any
+        transformer that works row by row on ``unique_id``, ``ds``, the tags and the covariates.
     seasonal : bool, default=False
         Whether the scale includes the seasonal index of the period to forecast. The regressor then
         only learns what the index misses, and can forecast a peak that it has seen only once.
@@ -180,7 +181,7 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
 
     def required_tags(self) -> list[str]:
         """Name the tags that the features need."""
-        return []
+        return [tag for step in feature_steps(self.features, 1) for tag in step.required_tags()]
 
     def runs_in_threads(self) -> bool:
         """Whether the regressor keeps to its share of the cores, as this package's do."""

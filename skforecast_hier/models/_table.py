@@ -70,7 +70,7 @@ class TableBuilder:
         for name, covariate in sorted(history.covariates.items()):
             values = covariate.at(examples.series, examples.period)
             given[name] = values if covariate.categories is None else np.nan_to_num(values + 1)
-        examples = replace(examples, scale=scale if self.scaled else None)
+        examples = replace(examples, scale=scale if self.scaled else 1)
         features = [step.transform_panel(history, examples) for step in self.steps]
         if not any(STEP in table for table in features):
             features.append({STEP: examples.period - examples.origin})

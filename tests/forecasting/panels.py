@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.dummy import DummyRegressor
 
 from skforecast_hier import HierarchicalForecaster
 
@@ -30,3 +31,11 @@ def cut(frame, horizon):
 def fitted(frame, horizon=4, **options):
     model = HierarchicalForecaster(**{"levels": LEVELS, "horizon": horizon} | options)
     return model.fit(frame.drop(columns="y"), frame.y)
+
+
+class Spy(DummyRegressor):
+    """Keeps what it was fitted on."""
+
+    def fit(self, X, y, sample_weight=None):
+        self.seen_ = X, y, sample_weight
+        return super().fit(X, y, sample_weight)

@@ -9,7 +9,6 @@ import sklearn
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
-from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -18,19 +17,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skforecast_hier as sh
-from tests.forecasting.panels import LEVELS, cut, fitted, panel
+from tests.forecasting.panels import LEVELS, Spy, cut, fitted, panel
 from tests.helpers import as_pandas
 
 SALES = sh.make_retail_panel(16, 3, 84)
 PAST, FUTURE = cut(SALES, 4)
 FUTURE = FUTURE[FUTURE.unique_id.isin(PAST.unique_id)]
 RETAIL = {"levels": [[], ["store"], ["dept"], ["item"], ["region"]], "horizon": 4}
-
-
-class Spy(DummyRegressor):
-    def fit(self, X, y, sample_weight=None):
-        self.seen_ = X, y, sample_weight
-        return super().fit(X, y, sample_weight)
 
 
 @pytest.fixture(scope="module")
