@@ -12,7 +12,7 @@ from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.features._lag_columns import recent_rate
 from skforecast_hier.features._trailing import SalesAsOf
-from skforecast_hier.forecasting._holdout import Holdout, holdout_weights
+from skforecast_hier.forecasting._holdout import Holdout, screened_weights
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels
 from skforecast_hier.models import BaseModel, History
@@ -66,7 +66,7 @@ class Ensemble:
         if spec.blend is None and len(prior) > 1:
             hierarchy = Hierarchy.from_keys(history.keys, spec.levels)
             errors = np.array([hierarchy.sum_up(forecast - actual) for forecast in forecasts])
-            weights = holdout_weights(
+            weights = screened_weights(
                 errors, weights, hierarchy, hierarchy.sum_up(history.volume[None])[0]
             )
         blended = np.where(unseen, np.nan, np.einsum("k,krs->rs", weights, forecasts))

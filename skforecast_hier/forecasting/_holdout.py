@@ -16,6 +16,9 @@ _CELLS = 60_000
 #: What it costs to move all the weight off the prior, as a share of the holdout's loss. A holdout
 #: is a few periods that all series share, so it must not decide alone.
 _CAUTION = 0.25
+#: A model with this many times the best one's loss gets no weight. On real panels, sound models
+#: are mostly within twice the best loss, and a forecast of zeros has over three times it.
+_USELESS_LOSS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +82,26 @@ def holdout_weights(errors: Floats, prior: Floats, hierarchy: Hierarchy, volume:
     hierarchy : Hierarchy
     volume : ndarray of shape (n_nodes,)
     """
+    away = np.eye(len(prior)) - prior / prior.sum()  # from the prior to each candidate alone
+    return convex_weights(_error_products(errors, hierarchy, volume) + _CAUTION * away @ away.T)
+
+
+def screened_weights(errors: Floats, prior: Floats, hierarchy: Hierarchy, volume: Floats) -> Floats:
+    """Give :func:`holdout_weights` for candidates of which some may be useless.
+
+    Those would keep some of their prior, or earn weight by cancelling the others' bias in these few
+    periods. So each weight is multiplied by ``clip(3 - loss / least loss, 0, 1)``.
+    """
+    loss = _error_products(errors, hierarchy, volume).diagonal()
+    credit = (_USELESS_LOSS - ratio(loss + 1e-12, loss.min() + 1e-12)).clip(0, 1)
+    credit[credit > 0] *= holdout_weights(errors[credit > 0], prior[credit > 0], hierarchy, volume)
+    return credit / credit.sum()
+
+
+def _error_products(errors: Floats, hierarchy: Hierarchy, volume: Floats) -> Floats:
+    """Give the matrix G for which ``w' G w`` is the first term of the loss."""
     typical = zero_filled(observed_mean((errors**2).mean(axis=0), axis=0))
     importance = hierarchy.level_shares(volume * (typical > 0))
-    n_rows = (~np.isnan(errors[0])).sum(axis=0)
-    weight = ratio(importance, typical * n_rows, 0) / (importance.sum() or 1)
+    weight = ratio(importance, typical * (~np.isnan(errors[0])).sum(axis=0) * importance.sum(), 0)
     scaled = (zero_filled(errors) * np.sqrt(weight)).reshape(len(errors), -1)
-    away = np.eye(len(prior)) - prior / prior.sum()  # from the prior to each candidate alone
-    return convex_weights(np.einsum("ik,jk->ij", scaled, scaled) + _CAUTION * away @ away.T)
+    return np.einsum("ik,jk->ij", scaled, scaled)

@@ -16,6 +16,7 @@ Jørgensen (1987), "Exponential dispersion models", for the Tweedie's mass at ze
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -54,13 +55,17 @@ def relative_quantile(probability: Floats | float, cv: Floats) -> Floats:
     return np.asarray(gammaincinv(shape, among_sales) / (shape * sells))
 
 
+@lru_cache
+def _quantile_table(probability: float) -> Floats:
+    return relative_quantile(probability, np.exp(_LOG_CV))
+
+
 def quantile(probability: float, mean: Floats, std: Floats, signed: bool) -> Floats:
     """A quantile for each mean and standard deviation, from a table over their ratio."""
     if signed:
         return np.asarray(mean + ndtri(probability) * std)
     position = (np.log(ratio(std, mean, 1).clip(1e-9)) - _LOG_CV[0]) / (_LOG_CV[1] - _LOG_CV[0])
-    table = relative_quantile(probability, np.exp(_LOG_CV))
-    return mean * np.interp(position, np.arange(len(table)), table)
+    return mean * np.interp(position, np.arange(len(_LOG_CV)), _quantile_table(probability))
 
 
 def steadied_noise(noise: Floats, age: Floats, level: Ints) -> Floats:
