@@ -12,6 +12,9 @@ from skforecast_hier._typing import Array, Ints, Mask
 
 Unit: TypeAlias = Literal["integer", "microsecond", "day", "month"]
 YEAR = 365.2425
+#: Each further year says less about this one's season, and the eleventh counts a tenth of the
+#: first.
+_YEARS, _YEARLY_DECAY = 11, 0.8
 
 
 @dataclass(frozen=True)
@@ -62,19 +65,18 @@ class Calendar:
         short = [round(days / self.days) for days in (1, 7) if self.days < days]
         return tuple(length for length in (*short, self.year or 1) if length > 1)
 
-    def years_back(self, n_periods: int, most: int) -> list[int]:
-        """The distances to the same period in earlier years that fit in `n_periods`.
+    def years_back(self, n_periods: int) -> dict[int, float]:
+        """Give the distance to the same period in each year within `n_periods`, and its weight.
 
-        Those of weeks and days are whole weeks, and take a 53rd now and then so as not to drift.
+        The lag features and the seasonal index both average the other years with these. Distances
+        of weeks and days are whole weeks, and take a 53rd now and then so as not to drift.
         """
         if not self.seasons:
-            return []
-        year = self.seasons[-1]
-        weekly = self.dated and self.unit != "month" and not self.season_length
-        weeks = [
-            round(k * YEAR / 7) if weekly and self.days <= 7 else 52 * k for k in range(1, most + 1)
-        ]
-        return [back for n in weeks if (back := round(n * year / 52)) < n_periods]
+            return {}
+        weekly = self.dated and self.unit != "month" and not self.season_length and self.days <= 7
+        weeks = [round(k * YEAR / 7) if weekly else 52 * k for k in range(1, _YEARS + 1)]
+        backs = [round(n * self.seasons[-1] / 52) for n in weeks]
+        return {back: _YEARLY_DECAY**age for age, back in enumerate(backs) if back < n_periods}
 
     def ticks(self, times: Times) -> Ints:
         """Count whole units from the epoch to each distinct stamp."""

@@ -10,7 +10,6 @@ from skforecast_hier._typing import Floats
 from skforecast_hier.features._examples import Examples, Features
 from skforecast_hier.features._trailing import SalesAsOf, Trailing, spans
 
-_YEARS, _YEARLY_DECAY = 6, 0.85
 #: A rate that others are divided by is at least this share of the series' lifetime mean.
 LIFETIME_FLOOR = 0.1
 
@@ -48,9 +47,9 @@ def past_years(sales: SalesAsOf, calendar: Calendar, rows: Examples, reach: int)
 
     Only the features that look back less than `reach` periods are given.
     """
-    if not calendar.years_back(reach, 1):
+    if not calendar.years_back(reach):
         return {}
-    years = calendar.years_back(sales.n_periods, _YEARS)
+    years = calendar.years_back(sales.n_periods)
     year, length = calendar.seasons[-1], spans(calendar)
     cycle = calendar.seasons[-2] if len(calendar.seasons) > 1 else 1
     width = cycle if cycle > 1 else 3
@@ -72,9 +71,9 @@ def past_years(sales: SalesAsOf, calendar: Calendar, rows: Examples, reach: int)
     then = [around(back, cycle) for back in years]
     for window in sorted({length.windows[1], length.recent, length.year}):
         same_period, rate = np.zeros((2, len(rows)))
-        for age, (back, value) in enumerate(zip(years, then, strict=True)):
+        for back, value in zip(years, then, strict=True):
             mean = sales.mean(rows.origin - back, window)
-            weight = _YEARLY_DECAY**age * ~np.isnan(value + mean)
+            weight = years[back] * ~np.isnan(value + mean)
             same_period += weight * zero_filled(value)
             rate += weight * zero_filled(mean)
         features[f"seasonal_mean{window}"] = sales.mean(rows.origin, window) * ratio(

@@ -44,7 +44,7 @@ def seasonal_index(history: Panel, n_ahead: int) -> Floats:
         index[:] = weekly_profile(sales, cycle)[:, np.arange(index.shape[1]) % cycle]
         index *= profile_drift(sales / index[:, :n_periods], cycle, n_ahead)
         sales /= index[:, :n_periods]
-    if calendar.years_back(n_periods, 1):
+    if calendar.years_back(n_periods):
         yearly = YearlyIndex(sales, history, n_ahead, cycle)
 
         def apply(block: slice) -> None:

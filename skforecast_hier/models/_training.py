@@ -77,7 +77,7 @@ def _row_budget(history: History, max_rows: int | None) -> int:
 
 def _usable_periods(history: History, seasonal: bool) -> Mask:
     """Flag the periods that may be a row's own or its origin."""
-    periods, backs = np.arange(history.n_periods), history.calendar.years_back(history.n_periods, 1)
-    year = backs[0] if backs else history.n_periods
+    periods = np.arange(history.n_periods)
+    year = min(history.calendar.years_back(history.n_periods), default=history.n_periods)
     has_other_year = (periods >= year) | (periods < history.n_periods - year)
     return has_other_year | (not seasonal or has_other_year.mean() < _INDEXED_SHARE)

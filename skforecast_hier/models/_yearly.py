@@ -37,7 +37,6 @@ from skforecast_hier._panel import (
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.models._profiles import LEAST_INDEX, centred_mean
 
-_YEARS, _YEARLY_DECAY = 11, 0.8
 #: Steady series can trust their own past, and noisy ones cannot, so each class has its own shares.
 _NOISE_CLASSES = 4
 #: The shares are a dozen numbers, which this many cells fix well enough.
@@ -82,7 +81,7 @@ class YearlyIndex:
     def __init__(self, sales: Floats, panel: Panel, n_ahead: int, cycle: int) -> None:
         self.sales, self.cycle, self.year = sales, cycle, panel.calendar.seasons[-1]
         self.n_periods, self.length = sales.shape[1], sales.shape[1] + n_ahead
-        self.backs = panel.calendar.years_back(self.length, _YEARS)
+        self.backs = panel.calendar.years_back(self.length)
         self.wide = max(2 * (self.year // 26) + 1, 3)  # about a month, for smooth seasons
         self.trend = np.empty(sales.shape)
         for block in blocks(*sales.shape):
@@ -103,8 +102,8 @@ class YearlyIndex:
     def _other_years(self, values: Floats) -> Floats:
         """Sum each cell's values in the earlier and later years, the nearest counting most."""
         sums = np.zeros((len(values), self.length))
-        for age, back in enumerate(self.backs):
-            weighted = _YEARLY_DECAY**age * values
+        for back, weight in self.backs.items():
+            weighted = weight * values
             sums[:, back : back + self.n_periods] += weighted[:, : self.length - back]
             sums[:, : max(self.n_periods - back, 0)] += weighted[:, back:]
         return sums
