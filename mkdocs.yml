@@ -21,6 +21,7 @@ nav:
   - index.md
   - The weekly job: weekly-job.md
   - Data rules and leakage: data.md
+  - Base models: models.md
   - Pipelines and tuning: pipelines.md
   - Reconciling other tools' forecasts: reconciliation.md
   - MOLS and HEFS: mols-hefs.md

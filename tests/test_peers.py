@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 import skforecast_hier as sh
 from tests.forecasting.panels import LEVELS, cut, panel
+from tests.test_docs import ROOT, blocks
 
 mlforecast = pytest.importorskip("mlforecast")
 pytestmark = pytest.mark.filterwarnings("ignore")  # the peers' own
@@ -111,3 +112,16 @@ def test_agreement_with_hierarchicalforecast_on_tourism(real_data):
         both = ours.merge(expected.drop(columns="model"), on=["unique_id", "ds"])
         assert len(both) == len(base)
         assert_allclose(both.model, both.iloc[:, -1], rtol=tolerance, atol=100 * tolerance)
+
+
+def test_the_manuals_ets_and_recursive_models_join_the_blend():
+    page, namespace = ROOT / "docs/models.md", {}
+    for block in [blocks(page, "python")[0], *blocks(page, "py")]:
+        assert len([line for line in block.splitlines() if line]) <= 8
+        exec(block, namespace)
+        name = list(namespace["forecaster"].blend_)[-1]
+        assert namespace["forecaster"].blend_[name] > 0.05
+        result = namespace["forecaster"].forecast_result()
+        assert sh.wape(result.series_forecast, result.model_forecasts[name]) < 0.25
+        namespace.setdefault("joined", []).append(name)
+    assert namespace["joined"][1:] == ["ets", "recursive"]

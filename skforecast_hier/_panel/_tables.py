@@ -108,10 +108,15 @@ def named_columns(estimator: Any, wanted: Any, parameter: str) -> Mask:
     return np.isin(np.arange(estimator.n_features_in_), [index[c] for c in as_list(wanted)])
 
 
-def code_columns(X: Any, names: Sequence[str]) -> list[str]:
-    """Find those of `names` that are columns of `X` and hold whole numbers, as codes do."""
-    present = [name for name in names if is_frame(X) and name in X.columns]
-    return [name for name in present if not np.any(to_floats(as_table(X)[name]) % 1 > 0)]
+@dataclass(frozen=True)
+class CodeColumns:
+    """Finds those of `names` that are columns of a table and hold whole numbers, as codes do."""
+
+    names: Sequence[str]
+
+    def __call__(self, X: Any) -> list[str]:
+        present = [name for name in self.names if is_frame(X) and name in X.columns]
+        return [name for name in present if not np.any(to_floats(as_table(X)[name]) % 1 > 0)]
 
 
 def time_order(X: Any) -> Ints:

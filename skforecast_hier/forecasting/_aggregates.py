@@ -111,5 +111,4 @@ def own_forecast_share(
 ) -> float:
     """Find the share for :func:`mix_own_forecasts` on the holdout, starting from a half."""
     errors = np.array([summed, mix_own_forecasts(summed, own, 1)]) - actual
-    is_aggregate = np.arange(hierarchy.n_nodes) < hierarchy.n_aggregates
-    return float(holdout_weights(errors, np.ones(2), hierarchy, volume * is_aggregate)[1])
+    return float(holdout_weights(errors, np.ones(2), hierarchy, volume * ~hierarchy.is_series)[1])

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import call
 from typing import Any, Self
 
 import numpy as np
@@ -59,10 +60,7 @@ class Partitions:
         size = _BATCH * workers if workers > 1 else 1
         for start in range(0, len(keys), size):
             batch = keys[start : start + size]
-            jobs = (
-                delayed(_run)(k, partial(_call, function, arguments(k)), threads, self.parts[k])
-                for k in batch
-            )
+            jobs = (delayed(_run)(k, function, arguments(k), threads, self.parts[k]) for k in batch)
             with blas_limit(threads):
                 results = Parallel(self.n_jobs if workers > 1 else 1, prefer="threads")(jobs)
             yield from zip(batch, results, strict=True)
@@ -108,22 +106,20 @@ class DaskPartitions(Partitions):
         return advanced
 
     def _jobs(self, function: Callable[..., Any], arguments: Arguments, keys: Any) -> list[Any]:
-        """Make a task for each key, with one thread, because Dask runs a task on every core."""
-        run = require_extra("dask", "dask").delayed(_run)
-        return [
-            run(key, partial(_call, function, arguments(key)), 1, self.parts[key]) for key in keys
-        ]
+        """Make a task for each key, with one thread, because Dask runs a task on every core.
+
+        The arguments are bound in a ``partial``, so that Dask does not take them apart.
+        """
+        run = require_extra("dask", "dask").delayed(call)
+        return [run(partial(_run, k, function, arguments(k), 1), self.parts[k]) for k in keys]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle cannot refer to the workers, so it holds the parts themselves."""
         return Partitions, (dict(self.collect(lambda part: part)), self.n_jobs)
 
 
-def _run(key: str, task: Callable[[Any], Any], threads: int, part: Any) -> Any:
+def _run(
+    key: str, function: Callable[..., Any], arguments: tuple[Any, ...], threads: int, part: Any
+) -> Any:
     with naming_failures("partition", key), thread_budget(min(threads, thread_count())):
-        return task(part)
-
-
-def _call(function: Callable[..., Any], arguments: tuple[Any, ...], part: Any) -> Any:
-    """Bound in a ``partial``, the arguments are hidden from Dask, which would take them apart."""
-    return function(part, *arguments)
+        return function(part, *arguments)

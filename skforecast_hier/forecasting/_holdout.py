@@ -90,10 +90,12 @@ def screened_weights(errors: Floats, prior: Floats, hierarchy: Hierarchy, volume
     """Give :func:`holdout_weights` for candidates of which some may be useless.
 
     Those would keep some of their prior, or earn weight by cancelling the others' bias in these few
-    periods. So each weight is multiplied by ``clip(3 - loss / least loss, 0, 1)``.
+    periods. So each weight is multiplied by ``clip(3 - r, 0, 1)``, where r is a candidate's loss
+    over the best candidate's: at all levels, or at the series alone if that is worse.
     """
-    loss = _error_products(errors, hierarchy, volume).diagonal()
-    credit = (_USELESS_LOSS - ratio(loss + 1e-12, loss.min() + 1e-12)).clip(0, 1)
+    volumes = volume, volume * hierarchy.is_series
+    loss = np.array([_error_products(errors, hierarchy, v).diagonal() for v in volumes]) + 1e-12
+    credit = (_USELESS_LOSS - (loss / loss[:, [loss[0].argmin()]]).max(axis=0)).clip(0, 1)
     credit[credit > 0] *= holdout_weights(errors[credit > 0], prior[credit > 0], hierarchy, volume)
     return credit / credit.sum()
 

@@ -75,8 +75,8 @@ def predict(fitted: FittedHierarchy, X: Frame, elsewhere: Frame) -> ForecastResu
         spread=fitted.spread,
         explain=partial(_explain, fitted, frames, by_model),
     )
-    has_bounds = launches.any() and hasattr(settings.postprocessor, "get_params")
-    for bounds in nested_params(settings.postprocessor, "bounds").values() if has_bounds else []:
+    bounded = fitted.postprocessors.fitted.values() if launches.any() else []
+    for bounds in [b for step in bounded for b in nested_params(step, "bounds").values()]:
         result = result.within(bounds) if bounds else result
     return result
 

@@ -67,6 +67,11 @@ class Nodes:
         """A row per node: its ``level``, its label as ``unique_id``, and its key columns."""
         return new_frame(self.node_columns(np.arange(self.n_nodes)), self.backend)
 
+    @property
+    def is_series(self) -> Mask:
+        """Which nodes are series, and not aggregates."""
+        return np.arange(self.n_nodes) >= self.n_aggregates
+
     @cached_property
     def sizes(self) -> Ints:
         """The number of series under each node."""

@@ -27,6 +27,8 @@ def default_models(estimator: Any = None, **options: Any) -> list[tuple[str, Bas
     >>> default_models(per_step=True)[1:]
     [('season', LagModel(per_step=True, seasonal=True)), ('smoothing', SmoothingModel())]
     """
-    plain = LagModel(estimator, **options)
-    seasonal = clone(plain).set_params(seasonal=True)
-    return [("level", clone(plain)), ("season", seasonal), ("smoothing", SmoothingModel())]
+    return [
+        ("level", clone(LagModel(estimator, **options))),
+        ("season", clone(LagModel(estimator, seasonal=True, **options))),
+        ("smoothing", SmoothingModel()),
+    ]

@@ -114,9 +114,10 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
     @validated
     def fit(self, history: History) -> Self:
         """Train on a sample of the history's cells."""
-        features = feature_steps(self.features, history.horizon)
         seasonal = self.seasonal and self.scale and not history.signed
-        self._builder = TableBuilder(history, features, seasonal, self.scale)
+        self._builder = TableBuilder(
+            history, feature_steps(self.features, history.horizon), seasonal, self.scale
+        )
         self._means: dict[str, float] = {}
         self.estimators_: list[Any] = []
         steps = range(1, history.horizon + 1)

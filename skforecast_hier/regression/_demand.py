@@ -1,7 +1,6 @@
 """LightGBM with the Tweedie loss, sized to the data."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,8 +13,8 @@ from sklearn_compat.utils._indexing import _safe_indexing
 
 from skforecast_hier._panel._sales import is_signed
 from skforecast_hier._panel._tables import (
+    CodeColumns,
     TableReader,
-    code_columns,
     read_target,
     read_weights,
     time_blocks,
@@ -226,7 +225,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         if hints.signed:  # a sample of the rows may look unsigned
             self.power = 0
         if self.categorical_features is None:
-            self.categorical_features = partial(code_columns, names=hints.categories)
+            self.categorical_features = CodeColumns(hints.categories)
         if hints.quick and not (self.n_estimators or self.learning_rate):
             self.n_estimators, self.learning_rate = _QUICK_FIT
 

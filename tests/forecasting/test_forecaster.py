@@ -9,6 +9,7 @@ import sklearn
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -26,6 +27,15 @@ FUTURE = FUTURE[FUTURE.unique_id.isin(PAST.unique_id)]
 RETAIL = {"levels": [[], ["store"], ["dept"], ["item"], ["region"]], "horizon": 4}
 
 
+def error_against_the_truth(**options):
+    """The WAPE against the known means of series of many sizes, which a promotion doubles."""
+    rng = np.random.default_rng(0)
+    frame = panel(24).assign(promo=rng.random(24 * 80) < 0.4)
+    mean = (20 + 5 * (frame.index // 80)) * (1 + frame.promo)
+    past, future = cut(frame.assign(y=rng.poisson(mean)), 4)
+    return sh.wape(mean[future.index], fitted(past, **options).predict(future))
+
+
 @pytest.fixture(scope="module")
 def model():
     return fitted(PAST, **RETAIL)
@@ -39,16 +49,19 @@ def test_the_plan_adds_up_and_agrees_with_predict(model):
     assert plan.forecast.min() >= 0
     rows = FUTURE.astype({"unique_id": str}).merge(plan, on=["unique_id", "ds"])
     assert_array_equal(model.predict(FUTURE), rows.forecast)
-    assert sh.wape(rows.y, rows.forecast) < 0.35
     assert model.cutoff_ == PAST.ds.max()
     assert sum(model.postprocessor_weights_.values()) == pytest.approx(1)
     assert sum(model.blend_.values()) == pytest.approx(1)
 
 
-def test_asking_for_half_the_series_does_not_inflate_them():
-    past, future = cut(panel(), 4)
+def test_a_series_forecast_depends_on_the_others_covariates_but_not_on_who_is_asked_for():
+    frame = panel().assign(promo=np.random.default_rng(1).random(640) < 0.3)
+    past, future = cut(frame.assign(y=frame.y * (1 + frame.promo)), 4)
     model = fitted(past, postprocessor=sh.TopDownAligner(clip=None))
-    assert_array_equal(model.predict(future[:16]), model.predict(future)[:16])
+    asked = future.unique_id < "s4"
+    half = model.predict(future[asked])
+    assert_array_equal(half, model.predict(future.assign(promo=future.promo & asked))[asked])
+    assert not np.allclose(half, model.predict(future.assign(promo=future.promo | ~asked))[asked])
 
 
 def test_the_future_target_has_no_influence(model):
@@ -91,8 +104,13 @@ def test_custom_column_names_and_a_composite_id(to_frame):
     ids=["ridge", "neighbours", "lightgbm", "histogram", "stopped", "mols and hefs"],
 )
 def test_any_regressor_or_pipeline(estimator):
-    forecast = fitted(PAST, **RETAIL, estimator=estimator, blend={"level": 1}).predict(FUTURE)
-    assert sh.wape(FUTURE.y, forecast) < 0.45
+    assert error_against_the_truth(estimator=estimator, blend={"level": 1}) < 0.15
+
+
+def test_the_default_forecast_is_near_the_truth_and_needs_its_regressor_for_that():
+    assert error_against_the_truth() < 0.12
+    assert error_against_the_truth(estimator=DummyRegressor()) > 0.25
+    assert error_against_the_truth(estimator=DummyRegressor(), blend={"level": 1}) > 0.25
 
 
 def test_the_estimator_gets_the_target_over_the_level_and_weights_for_its_loss():

@@ -1,0 +1,139 @@
+"""The seasonal index against its formulas, and against seasons that the generator knows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from numpy.testing import assert_allclose
+from scipy.optimize import lsq_linear
+
+from skforecast_hier import seasonal_index
+from skforecast_hier.models._profiles import centred_mean, profile_drift, weekly_profile
+from skforecast_hier.models._yearly import YearlyIndex, moving_days
+from tests.helpers import seeds
+from tests.models.histories import history_of
+
+
+def gappy_counts(rng, mean):
+    sales = 1.0 + rng.poisson(mean)
+    sales[rng.random(sales.shape) < 0.05] = np.nan
+    sales[0, :5] = np.nan
+    return sales
+
+
+def slow_trend(sales, width):
+    trend = np.full(sales.shape, np.nan)
+    for series, t in zip(*np.nonzero(~np.isnan(sales)), strict=True):
+        launch = np.flatnonzero(~np.isnan(sales[series]))[0]
+        start = min(max(t - width // 2, launch), sales.shape[1] - width)
+        trend[series, t] = np.nanmean(sales[series, start : start + width])
+    return trend
+
+
+@given(seeds)
+def test_the_weekly_profile_equals_the_formula(seed):
+    rng = np.random.default_rng(seed)
+    sales = gappy_counts(rng, np.tile(rng.uniform(5, 15, (4, 7)), 6))
+    trend, weight = slow_trend(sales, 7), 0.5 ** (np.arange(41, -1, -1) / 364)
+    assert_allclose(centred_mean(sales, 7), trend)
+
+    def by_weekday(values):
+        return np.nansum((values * weight).reshape(4, 6, 7), axis=1)
+
+    own = by_weekday(sales) / by_weekday(trend)
+    panel = by_weekday(sales).sum(axis=0) / by_weekday(trend).sum(axis=0)
+    variance = by_weekday((sales - trend * np.tile(own, 6)) ** 2 * weight) / by_weekday(trend) ** 2
+    trust = (1 - variance.sum(axis=1) / ((own - panel) ** 2).sum(axis=1)).clip(0)
+    assert_allclose(weekly_profile(sales, 7), panel + trust[:, None] * (own - panel), rtol=1e-6)
+
+
+@given(seeds)
+def test_the_drift_equals_the_formula(seed):
+    sales = 1.0 + np.random.default_rng(seed).poisson(20, (3, 31))
+    total = sales.sum(axis=0)
+    excess, d = (total / slow_trend(total[None], 7)[0] - 1).clip(-0.5, 0.5), 0.5 ** (1 / 5)
+    expected = [
+        1 + sum((1 - d) * d**age * excess[u] for age, u in enumerate(range(t - 7, -1, -7)))
+        for t in range(38)
+    ]
+    assert_allclose(profile_drift(sales, 7, 7), expected)
+
+
+def test_moving_days_count_the_days_of_each_month():
+    days = pd.Series(pd.date_range("2020-01-01", "2021-12-31"))
+    easter = pd.to_datetime(days.dt.year.map({2020: "2020-04-12", 2021: "2021-04-04"}))
+    since = (days - easter).dt.days
+    kinds = pd.concat([since.between(-6, 0), since.between(1, 7), days.dt.day_of_week >= 4], axis=1)
+    calendar = history_of(np.ones((1, 24)), "MS").calendar
+    assert_allclose(moving_days(calendar, 24), kinds.groupby(days.dt.to_period("M")).mean().T)
+
+
+def test_the_yearly_index_equals_the_formula():
+    rng, groups, n = np.random.default_rng(0), np.arange(12) % 2, 48
+    sales = gappy_counts(rng, 30 * np.tile(rng.lognormal(0, 0.3, (2, 12)), 4)[groups])
+    history = history_of(sales, "MS", groups=groups)
+    fitted = YearlyIndex(sales.copy(), history, 6, 1)
+    trend, sold = np.nan_to_num(slow_trend(sales, 12)), np.nan_to_num(sales)
+
+    def other_years(values, t):
+        others = [u for u in range(n) if u != t and (u - t) % 12 == 0]
+        return sum(0.8 ** (abs(u - t) // 12 - 1) * values[..., u] for u in others)
+
+    def source(members, reach):
+        near = [range(max(t - reach, 0), min(t + reach + 1, n + 6)) for t in range(n + 6)]
+        sums = [
+            [sum(other_years(v[members], u).sum() for u in us) for us in near]
+            for v in (sold, trend)
+        ]
+        return np.divide(*sums) - 1
+
+    total = [source(groups >= 0, 0), source(groups >= 0, 1)]
+    sources = np.array(
+        [
+            [source([s], 0), source([s], 1), *total, source(groups == groups[s], 0)]
+            for s in range(12)
+        ]
+    )
+    evidence = fitted._evidence(slice(None))
+    assert_allclose(evidence.sources, sources.swapaxes(0, 1), atol=1e-9)
+
+    target = np.where(trend > 0, sold / np.where(trend > 0, trend, 1) - 1, 0)
+    weight = trend * 0.5 ** (np.arange(n, 0, -1) / 60)
+    noise_class, days = (
+        np.searchsorted(fitted.limits, evidence.noise),
+        moving_days(history.calendar, n + 6),
+    )
+    feasts = days - np.transpose(
+        [other_years(days, t) / other_years(np.ones(n), t) for t in range(n + 6)]
+    )
+    for s, index in enumerate(fitted.index(slice(None))):
+        alike, root = noise_class == noise_class[s], np.sqrt(weight)
+        design = (sources[alike, :, :n] * root[alike, None]).swapaxes(1, 2).reshape(-1, 5)
+        ridge = np.sqrt(1e-4 * (design**2).sum()) * np.eye(5)
+        wanted = np.append((target * root)[alike], np.zeros(5))
+        pooled = lsq_linear(np.vstack([design, ridge]), wanted, (0, np.inf), "bvls").x @ sources[s]
+
+        moves = np.array([pooled, sources[s, 0] - pooled, *(feasts * (1 + pooled))])
+        w, errors, steps = weight[s] / weight[s].max(), target[s] - pooled[:n], np.zeros(5)
+        for _ in range(3):
+            variance = np.average((errors - steps @ moves[:, :n]) ** 2, weights=w)
+            prior = np.diag(variance / np.array([0.115, 0.058, 0.3, 0.3, 0.3]) ** 2)
+            gram = moves[:, :n] * w @ moves[:, :n].T
+            steps = np.linalg.solve(gram + prior, moves[:, :n] @ (w * errors))
+        assert_allclose(index, 1 + pooled + steps @ moves, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("freq", "year"), [("W", 52), ("MS", 12)])
+def test_slow_sellers_borrow_their_groups_season(freq, year):
+    rng, groups = np.random.default_rng(0), np.arange(200) % 2
+    truth = 1 + 0.5 * np.sin(2 * np.pi * (np.arange(3 * year) / year + groups[:, None] / 2))
+    sales = rng.poisson(2 * truth[:, : 2 * year]).astype(float)
+    index = seasonal_index(history_of(sales, freq, groups=groups), year)
+    assert np.abs(index - truth)[:, 2 * year :].mean() < 0.1  # a flat index misses by 0.32
+
+
+def test_noise_is_no_season():
+    sales = np.random.default_rng(0).poisson(5, (100, 120)).astype(float)
+    assert (
+        seasonal_index(history_of(sales), 52)[:, 120:].std() < 0.05
+    )  # last year's sales have 0.45

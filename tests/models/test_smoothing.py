@@ -1,0 +1,98 @@
+"""The smoother against its formulas, one series and one period at a time."""
+
+import numpy as np
+from hypothesis import given, settings
+from numpy.testing import assert_allclose
+
+from skforecast_hier import SmoothingModel
+from skforecast_hier.features._examples import Examples
+from skforecast_hier.features._trailing import SalesAsOf
+from skforecast_hier.models._rates import half_lives, rates_at_origins
+from skforecast_hier.models._smoothing import smoothing_noise
+from tests.helpers import seeds
+from tests.models.histories import history_of, random_history
+
+YEAR = 52
+
+
+def slow_rates(sales, season, memories, t):
+    """The rate at `t` for each half-life. `sales` are NaN where they do not count."""
+    usual, rates = (season**2).sum() / season.sum(), []
+    seen = [u for u in range(t + 1) if not np.isnan(sales[u])]
+    for half_life in memories[::-1]:
+        d = 0.5 ** (1 / half_life)
+        sold, exposure = (sum(d ** (t - u) * v[u] for u in seen) for v in (sales, season))
+        lacking = max(0.5 * usual / (1 - d) - exposure, 0) if rates else 0
+        rates.append((sold + lacking * (rates or [0])[-1]) / ((exposure + lacking) or 1))
+    return np.array(rates[::-1])
+
+
+def slow_smoother(history, series, origin):
+    """Give the rates at every period, the memories' weights and the forecast."""
+    sales = np.where(history.outage[series], np.nan, history.sales[series])
+    season, memories = history.season[series], half_lives(history.calendar)
+    rates = [slow_rates(sales, season, memories, t) for t in range(origin + 1)]
+    seen = np.flatnonzero(~np.isnan(sales[: origin + 1]))
+    recency = 0.5 ** ((origin - np.arange(origin + 1)) / (2 * YEAR))
+    errors = 0
+    for t in range(seen[0], origin + 1):
+        ahead = seen[(seen > t) & (seen <= t + history.horizon)]
+        errors += recency[t] * (sales[ahead].sum() - rates[t] * season[ahead].sum()) ** 2
+    weights = errors**-6 / (errors**-6).sum()
+
+    w, adjusted = season[seen] * recency[seen], sales[seen] / season[seen]
+    (time_variance, covariance), (_, variance) = np.cov(seen, adjusted, aweights=w, bias=True)
+    slope = covariance / (time_variance + (YEAR / 4) ** 2)
+    slope *= 0.3 + 0.7 * slope * covariance / variance
+    age = weights @ memories / np.log(2)
+    forecast = [
+        season[origin + h] * (weights @ rates[origin] + slope * (h - 0.5 + age))
+        for h in range(1, history.horizon + 1)
+    ]
+    return np.array(rates), weights, forecast
+
+
+@settings(max_examples=8)
+@given(seeds)
+def test_forecasts_equal_the_formula(seed):
+    history = random_history(np.random.default_rng(seed))
+    expected = [[slow_smoother(history, s, origin)[2] for s in range(3)] for origin in (30, 39)]
+    assert_allclose(SmoothingModel().predict_from(history, [30, 39]), np.swapaxes(expected, 1, 2))
+    assert_allclose(SmoothingModel().predict(history), np.transpose(expected[1]))
+
+
+@settings(max_examples=8)
+@given(seeds)
+def test_noise_equals_the_formula(seed):
+    history = random_history(np.random.default_rng(seed))
+    for series, noise in enumerate(smoothing_noise(history).T):
+        rates, weights, _ = slow_smoother(history, series, 39)
+        seen = np.flatnonzero(~np.isnan(history.sales[series]) & ~history.outage[series])
+        for step, value in zip([1, 4], noise, strict=True):
+            t = seen[seen - step >= seen[0]]
+            expected, recency = (
+                rates[t - step] @ weights * history.season[series, t],
+                0.5 ** (-t / 26),
+            )
+            errors = np.abs(history.sales[series, t] - expected)
+            assert_allclose(value, recency @ errors / (recency @ expected**0.75))
+
+
+@given(seeds)
+def test_an_outage_counts_as_zeros_until_it_has_ended(seed):
+    history = random_history(np.random.default_rng(seed))
+    series, origin = np.array([0, 0, 0, 2]), np.array([15, 23, 30, 30])
+    sales = SalesAsOf(history.sales, history.outage, series, origin)
+    rates = rates_at_origins(history, sales, Examples(series, origin + 1, origin))
+    for own, s, t in zip(rates.T, series, origin, strict=True):
+        known = np.where(history.outage[s] & (t >= 26), np.nan, history.sales[s])
+        assert_allclose(
+            own, slow_rates(known, history.season[s, :40], half_lives(history.calendar), t)
+        )
+
+
+def test_a_long_straight_line_is_continued():
+    line = 100 + np.arange(404.0)
+    assert_allclose(
+        SmoothingModel().predict(history_of(line[None, :400]))[:, 0], line[400:], rtol=0.002
+    )
