@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "_panel": ["complete_panel"],
     "datasets": ["make_retail_panel"],
     "feature_selection": ["MOLSSelector", "NearDuplicateSelector", "codec"],
     "features": [
@@ -75,11 +74,11 @@ _EXPORTS = {
         "estimate_tweedie_power",
         "tweedie_profile",
     ],
+    "sales": ["SalesDataWarning", "SalesRules", "check_sales", "complete_panel"],
 }
 _PACKAGES = {name: package for package, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
-    from skforecast_hier._panel import complete_panel as complete_panel
     from skforecast_hier.datasets import *  # noqa: F403
     from skforecast_hier.feature_selection import *  # noqa: F403
     from skforecast_hier.features import *  # noqa: F403
@@ -91,6 +90,7 @@ if TYPE_CHECKING:
     from skforecast_hier.models import *  # noqa: F403
     from skforecast_hier.reconciliation import *  # noqa: F403
     from skforecast_hier.regression import *  # noqa: F403
+    from skforecast_hier.sales import *  # noqa: F403
 else:
     __all__ = sorted(_PACKAGES)
 

@@ -37,8 +37,5 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_the_reference_and_the_top_level_have_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
     for package, names in sh._EXPORTS.items():
-        if package.startswith("_"):  # it also exports what only the other packages use
-            assert all(f"::: skforecast_hier.{package}.{name}" in reference for name in names)
-        else:
-            assert sorted(getattr(sh, package).__all__) == sorted(names)
-            assert f"::: skforecast_hier.{package}" in reference
+        assert sorted(getattr(sh, package).__all__) == sorted(names)
+        assert f"::: skforecast_hier.{package}" in reference

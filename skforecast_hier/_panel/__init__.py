@@ -1,16 +1,14 @@
-"""Long frames to integer-coded arrays and back; calendars; input errors.
-
-The other packages import from here. Users get only what `skforecast_hier` itself exports.
-"""
+"""Long frames to integer-coded arrays and back; calendars; input errors."""
 
 from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._closures import Closures, recurring_closures
 from skforecast_hier._panel._columns import (
     Backend,
     Coded,
+    Column,
     Table,
     as_list,
     as_table,
+    gather,
     is_frame,
     listing,
     new_column,
@@ -20,11 +18,11 @@ from skforecast_hier._panel._columns import (
     take_rows,
     to_floats,
 )
-from skforecast_hier._panel._complete import complete_panel
-from skforecast_hier._panel._covariates import EVENT_SHARE, Covariate
+from skforecast_hier._panel._covariates import EVENT_SHARE, KINDS, LARGEST_COUNT, Covariate
 from skforecast_hier._panel._grids import (
     blocks,
     first,
+    hashed,
     latest,
     observed_mean,
     observed_median,
@@ -33,37 +31,52 @@ from skforecast_hier._panel._grids import (
     take_series,
     zero_filled,
 )
-from skforecast_hier._panel._keys import Keys, escape, group, indicator, join_keys
-from skforecast_hier._panel._panel import Panel
-from skforecast_hier._panel._reserved import NOT_COVARIATES, PERIOD, STEP, quantile_name
+from skforecast_hier._panel._keys import Keys, escape, find_tags, group, indicator, join_keys
+from skforecast_hier._panel._panel import Panel, check_target_absent, other_columns, sales_grid
+from skforecast_hier._panel._reserved import NOT_COVARIATES, PERIOD, SKIPPED, STEP, quantile_name
 from skforecast_hier._panel._rows import Rows, physical_memory
-from skforecast_hier._panel._sales import has_sale, is_signed, volumes
+from skforecast_hier._panel._sales import (
+    counts_are_signed,
+    has_sale,
+    is_signed,
+    sign_counts,
+    since_first_sale,
+)
+from skforecast_hier._panel._spelling import Spelling
 from skforecast_hier._panel._tables import read_weights
 from skforecast_hier._panel._times import Times
 
 __all__ = [
     "EVENT_SHARE",
+    "KINDS",
+    "LARGEST_COUNT",
     "NOT_COVARIATES",
     "PERIOD",
+    "SKIPPED",
     "STEP",
     "Backend",
     "Calendar",
-    "Closures",
     "Coded",
+    "Column",
     "Covariate",
     "Keys",
     "Panel",
     "Rows",
+    "Spelling",
     "Table",
     "Times",
     "as_list",
     "as_table",
     "blocks",
-    "complete_panel",
+    "check_target_absent",
+    "counts_are_signed",
     "escape",
+    "find_tags",
     "first",
+    "gather",
     "group",
     "has_sale",
+    "hashed",
     "indicator",
     "is_frame",
     "is_signed",
@@ -74,17 +87,19 @@ __all__ = [
     "new_frame",
     "observed_mean",
     "observed_median",
+    "other_columns",
     "physical_memory",
     "positions",
     "quantile_name",
     "ratio",
     "read_weights",
-    "recurring_closures",
     "require_columns",
     "running_sum",
+    "sales_grid",
+    "sign_counts",
+    "since_first_sale",
     "take_rows",
     "take_series",
     "to_floats",
-    "volumes",
     "zero_filled",
 ]

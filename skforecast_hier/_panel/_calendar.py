@@ -5,9 +5,17 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from skforecast_hier._panel._columns import Backend, Column, gather
+from skforecast_hier._panel._columns import Backend, Column, gather, new_column
 from skforecast_hier._panel._dates import ONE_DAY, ONE_MONTH
-from skforecast_hier._panel._times import DAY, STAMP, Times, show_stamp, write_stamps
+from skforecast_hier._panel._times import (
+    DAY,
+    STAMP,
+    Times,
+    instants_of,
+    show_stamp,
+    wall_times,
+    write_stamps,
+)
 from skforecast_hier._typing import Array, Ints, Mask
 
 Unit: TypeAlias = Literal["integer", "microsecond", "day", "month"]
@@ -43,6 +51,11 @@ class Calendar:
     def dated(self) -> bool:
         """Whether periods are dates, as opposed to integers."""
         return self.unit != "integer"
+
+    @property
+    def zoned(self) -> bool:
+        """Whether the dates have a time zone."""
+        return bool(getattr(self.dtype, "time_zone", None))
 
     @property
     def days(self) -> float:
@@ -93,7 +106,18 @@ class Calendar:
             )
         periods = (self.ticks(times) - self.start) // self.step
         given = times.instant if self.unit == "microsecond" else times.wall
-        return periods, self.stamps(periods) != given
+        off_grid = self.stamps(periods) != given
+        if (
+            off_grid.any() and self.zoned and self.unit != "microsecond"
+        ):  # the clock skipped midnight
+            off_grid &= instants_of(self.stamps(periods), self.dtype, self.backend) != times.instant
+        return periods, off_grid
+
+    def period_of(self, date: Any, name: str) -> tuple[int, bool]:
+        """Give the period of one date that a user has typed, and whether it is off the grid."""
+        values = np.array([date], dtype=None if isinstance(date, np.generic) else object)
+        periods, off_grid = self.locate(Times.from_column(new_column(values, None).alias(name)))
+        return int(periods[0]), bool(off_grid[0])
 
     def stamps(self, periods: Any) -> Array:
         """Give the stamp of each period: in UTC below a day, and by the local clock otherwise."""
@@ -109,9 +133,20 @@ class Calendar:
 
     def dates(self, periods: Ints) -> Array:
         """Give the stamp of each period by the local clock."""
-        if self.unit == "microsecond" and getattr(self.dtype, "time_zone", None):
-            return self.write(periods).dt.replace_time_zone(None).to_numpy().astype(STAMP)
+        if self.unit == "microsecond" and self.zoned:
+            return wall_times(self.stamps(periods), self.dtype, self.backend)
         return self.stamps(periods)
+
+    def clock_periods(self, n_periods: int) -> Ints | None:
+        """Number the periods by the local clock, or give None if that never changes.
+
+        Where the clock goes forward a number is skipped, and where it goes back one repeats.
+        """
+        if self.unit != "microsecond" or not self.zoned:
+            return None
+        wall = self.dates(np.arange(n_periods)).astype(np.int64)
+        numbers = np.round((wall - wall[0]) / self.step).astype(np.intp).clip(0)
+        return None if np.array_equal(numbers, np.arange(n_periods)) else numbers
 
     def spans(self, periods: Ints, dated_by_end: bool) -> tuple[Array, Array]:
         """Give each period's first day, and the day after its last."""
@@ -133,10 +168,9 @@ class Calendar:
         """Make a time column like the one that was read."""
         first = periods.min(initial=0)
         stamps = self.stamps(np.arange(first, periods.max(initial=0) + 1))
-        utc = self.unit == "microsecond"
-        return gather(
-            write_stamps(stamps, self.dtype, backend or self.backend, utc=utc), periods - first
-        )
+        if self.zoned and self.unit != "microsecond":
+            stamps = instants_of(stamps, self.dtype, self.backend)
+        return gather(write_stamps(stamps, self.dtype, backend or self.backend), periods - first)
 
     def show(self, period: Any) -> str:
         """Spell a period for a message."""

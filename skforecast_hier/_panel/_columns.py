@@ -104,6 +104,8 @@ def _factorize(column: Column) -> tuple[Ints, Column]:
     if column.dtype.is_float():
         column = column.fill_nan(None)
     distinct = column.drop_nulls().unique()
+    if not len(distinct):
+        return np.full(len(column), -1), distinct.cast(nw.String)
     if column.implementation.is_polars() and column.dtype in (nw.Categorical, nw.Enum):
         rows, known = (
             c.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
@@ -277,3 +279,19 @@ def take_rows(table: Table, rows: Ints | None) -> Frame:
     if rows is None:
         return None
     return (table if len(rows) == len(table) else table[rows]).to_native()
+
+
+def read_numbers(column: Column, categories: Array | None) -> Floats:
+    """Read a column as numbers: text as its position in `categories`, and NaN if not there."""
+    if categories is None:
+        return to_floats(column)
+    coded = Coded.read(column)
+    found = np.append(positions(coded.names, categories), -1)
+    return np.where(found < 0, np.nan, found)[coded.codes]
+
+
+def read_categories(column: Column) -> Array | None:
+    """The sorted distinct values of a column of text, or None for a column of numbers."""
+    if is_number(column):
+        return None
+    return Coded.read(column).names

@@ -1,36 +1,27 @@
 """Covariates on the grid, and the rules that fill the cells for which no value is given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel._columns import Coded, Column, is_number, positions, to_floats
+from skforecast_hier._panel._columns import Coded, Column
+from skforecast_hier._panel._exports import Draws
 from skforecast_hier._panel._grids import blocks, carry_forward, observed_median
 from skforecast_hier._panel._rows import Rows
+from skforecast_hier._panel._spelling import Spelling
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 
+#: What a covariate can be declared to be.
+KINDS = ("event", "state", "quantity", "price", "category")
 #: A covariate that is zero or empty on this share of the sales marks events, such as promotions.
 EVENT_SHARE = 0.05
 #: The regular value of a price is its median over this many of the latest periods.
 REGULAR_PERIODS = 13
-_OFF = frozenset({"none", "no", "n", "off", "false", "0", "regular", "normal"})
-
-
-def read_numbers(column: Column, categories: Array | None) -> Floats:
-    """Read a column as numbers: text as its position in `categories`, and NaN if not there."""
-    if categories is None:
-        return to_floats(column)
-    coded = Coded.read(column)
-    found = np.append(positions(coded.names, categories), -1)
-    return np.where(found < 0, np.nan, found)[coded.codes]
-
-
-def read_categories(column: Column) -> Array | None:
-    """The sorted distinct values of a column of text, or None for a column of numbers."""
-    if is_number(column):
-        return None
-    return Coded.read(column).names
+#: Whole numbers up to this are counts of days or the like.
+LARGEST_COUNT = 31
+#: A covariate is known only where something sold if it lacks in this share of this many zeros.
+_EXPORT_SHARE, _EXPORT_ZEROS = 0.95, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,57 +32,101 @@ class Covariate:
     ----------
     values : ndarray of shape (n_series, n_periods) or (1, n_periods)
         A single row if it depends on the date alone.
-    categories : ndarray or None
-        For text, what the codes in `values` stand for.
+    spelling : Spelling
     rest : float or None
         For events, the value when none is on. None for a quantity that persists, like a price.
     zero_is_empty : bool
-        Whether 0 only stands for "no sale, so no value".
+        Whether 0 only stands for "no sale, so no value", as it does for a price.
     shared : bool
         Whether it depended on the date alone in the history.
+    is_attribute : bool
+        Whether it differs between series but never within one, like a brand.
+    draws : Draws or None
+        If it is known only where something sold, how the other cells are drawn.
+    known : ndarray or None
+        With `draws`, the cells of the history whose values were not drawn.
     """
 
     values: Floats
-    categories: Array | None = None
+    spelling: Spelling = field(default_factory=Spelling)
     rest: float | None = None
     zero_is_empty: bool = False
     shared: bool = False
+    is_attribute: bool = False
+    draws: Draws | None = None
+    known: Mask | None = None
+
+    @property
+    def categories(self) -> Array | None:
+        """For text, what the codes in `values` stand for."""
+        return self.spelling.categories
+
+    @property
+    def kind(self) -> str:
+        """Which of `KINDS` this is."""
+        if self.categories is not None:
+            return "category"
+        if self.rest is None:
+            return "price" if self.zero_is_empty else "quantity"
+        return "state" if self.rest == 1 else "event"
 
     @classmethod
-    def read(cls, column: Column, rows: Rows, sold: Mask, dtype: Any = np.float32) -> Self:
-        """Learn a column's kind from the rows that `sold`, and fill its grid."""
-        categories = read_categories(column)
-        given = rows.finite(read_numbers(column, categories), column.name).astype(dtype)
-        if _is_attribute(given, rows):
-            kind = cls(np.empty((1, 0)), categories)
-        else:
-            kind = cls._kind(given[sold] if sold.any() else given, categories)
-        values = kind._spread(given, rows, shared=len(rows) > rows.shape[1])
-        if len(values) > 1 and len(rows) < values.size:
-            _copy_from_siblings(values, rows)
-        values = kind._filled(values)
-        return replace(kind, values=values, shared=len(values) < len(rows.keys))
+    def read(
+        cls,
+        column: Column,
+        rows: Rows,
+        sold: Mask,
+        dtype: Any = np.float32,
+        *,
+        kind: str | None = None,
+        sales: Floats | None = None,
+    ) -> Self:
+        """Learn a column's kind from the rows that `sold`, unless it is given, and fill its grid.
 
-    @classmethod
-    def _kind(cls, given: Floats, categories: Array | None) -> Self:
-        none = np.empty((1, 0))
-        empty = np.isnan(given)
-        if categories is not None:
-            usual = np.bincount(np.where(empty, 0, given + 1).astype(np.intp)).argmax()
-            if named := [code for code, text in enumerate(categories) if text.casefold() in _OFF]:
-                return cls(none, categories, float(named[0]))
-            events = empty.mean() >= EVENT_SHARE
-            return cls(none, categories, np.nan if events else usual - 1.0)
-        zeros = np.mean(given == 0)
-        counts = bool((empty | (given == np.round(given)) & (np.abs(given) <= 31)).all())
-        is_flag = counts and not (np.abs(given) > 1).any()
-        if zeros >= EVENT_SHARE:
-            return cls(none, rest=0.0)
+        Given the grid of `sales`, values are drawn for the zeros that an export has left out.
+        """
+        spelling = Spelling.learn(column, kind)
+        given = rows.finite(spelling.read(column), column.name).astype(dtype)
+        found = cls(np.empty((1, 0)), spelling, is_attribute=_is_attribute(given, rows))
+        if kind not in (None, "category"):
+            rest = {"event": 0.0, "state": 1.0}.get(str(kind))
+            found = replace(found, rest=rest, zero_is_empty=kind == "price")
+        if not found.is_attribute and (kind is None or found.categories is not None):
+            found = found._with_kind(given, sold if sold.any() else ~sold, rows)
+        values = found._spread(given, rows, shared=len(rows) > rows.shape[1])
+        if len(values) > 1 and sales is not None and not found.is_attribute:
+            zero = (sales == 0) & rows.busy_periods
+            n_zero, known = np.count_nonzero(zero), found._known(values, rows.present)
+            if (
+                n_zero >= _EXPORT_ZEROS
+                and np.count_nonzero(zero & ~known) >= _EXPORT_SHARE * n_zero
+            ):
+                found = replace(found, draws=Draws.learn(values, known, sales, zero, found.rest))
+        found = found._completed(values, rows, sales)
+        return replace(found, shared=len(values) < len(rows.keys))
+
+    def _with_kind(self, given: Floats, sold: Mask, rows: Rows) -> Self:
+        """Guess what an absent value means, from the values of the rows that sold."""
+        seen = given[sold]
+        empty, zeros = np.isnan(seen), np.mean(seen == 0)
+        if self.categories is not None:
+            usual: Any = np.bincount(np.where(empty, 0, seen + 1).astype(np.intp)).argmax() - 1.0
+            usual = np.nan if empty.mean() >= EVENT_SHARE else usual
+            return replace(self, rest=usual if (off := self.spelling.off_code()) is None else off)
+        is_whole, lowest = bool((empty | (seen == np.round(seen))).all()), np.fmin.reduce(seen)
+        is_count = is_whole and not (np.abs(seen) > LARGEST_COUNT).any()
+        is_flag = is_count and not (np.abs(seen) > 1).any()
+        if zeros >= EVENT_SHARE or (is_flag and empty.mean() >= EVENT_SHARE):
+            return replace(self, rest=0.0)
         if empty.mean() >= EVENT_SHARE:
-            return cls(none, rest=np.nan)
+            return replace(self, rest=np.nan)
         if is_flag:  # nearly always on, like "open"
-            return cls(none, rest=1.0)
-        return cls(none, zero_is_empty=zeros == 0 and not counts)
+            return replace(self, rest=1.0)
+        if is_count or not lowest > 0:
+            return self
+        # A stock of 0 is a stock. A price of 0 is none: prices stay put, or are averages of sales.
+        is_average = not is_whole and bool((given == 0).any())
+        return replace(self, zero_is_empty=is_average or _stays_put(given, sold, rows))
 
     def _spread(self, given: Floats, rows: Rows, shared: bool) -> Floats:
         """Grid the given values: as one row if `shared` and they do depend on the date alone."""
@@ -104,20 +139,42 @@ class Covariate:
                 return by_date[None]
         return rows.grid(given)
 
-    def _filled(self, values: Floats) -> Floats:
+    def _known(self, values: Floats, present: Mask) -> Mask:
+        """Flag the cells with a value. For an event, a row's empty value says that it was off."""
+        return ~np.isnan(values) if self.rest is None else present | ~np.isnan(values)
+
+    def _completed(
+        self, values: Floats, rows: Rows, sales: Floats | None, known: Mask | None = None
+    ) -> Self:
+        """Fill a grid in place: from siblings, then by drawing, and then by the kind's own rule."""
+        if len(values) > 1 and len(rows) < values.size:
+            _copy_from_siblings(values, rows)
+        if self.draws is not None and sales is not None:
+            known = self._known(values, rows.present if known is None else known | rows.present)
+            self.draws.fill(values, known, (sales == 0) & ~known & rows.busy_periods, self.rest)
         if self.rest is not None:
             values[np.isnan(values)] = self.rest
-            return values
-        for block in blocks(*values.shape):
-            if np.isnan(values[block]).any():
-                values[block] = carry_forward(values[block])
-        return values
+        else:
+            for block in blocks(*values.shape):
+                if np.isnan(values[block]).any():
+                    values[block] = carry_forward(values[block])
+        return replace(self, values=values, known=known if self.draws else None)
 
-    def ahead(self, column: Column | None, rows: Rows | None, horizon: int) -> Self:
+    def ahead(
+        self,
+        column: Column | None,
+        rows: Rows | None,
+        horizon: int,
+        *,
+        spread: bool = True,
+        hindsight: bool = False,
+    ) -> Self:
         """Append `horizon` periods, from rows that count periods from the first of them.
 
         Where no value is given, events are off and other quantities take their regular value,
-        so that no promotion or holiday is carried forward.
+        so that no promotion or holiday is carried forward. With `spread`, a value that depends on
+        the date alone goes from any row to all series. With `hindsight`, the rows come from the
+        same export as the history, so the cells without one are drawn as they were there.
         """
         past = self if rows is None else self.extended(len(rows.keys))
         if self.rest is None:
@@ -126,41 +183,50 @@ class Covariate:
             usual = np.full(len(past.values), self.rest, dtype=past.values.dtype)
         values = np.repeat(usual[:, None], horizon, axis=1)
         if column is not None and rows is not None and len(rows):
-            given = rows.finite(read_numbers(column, self.categories), column.name)
-            grid = self._spread(given.astype(values.dtype), rows, self.shared)
+            given = rows.finite(self.spelling.read(column), column.name)
+            grid = self._spread(given.astype(values.dtype), rows, self.shared and spread)
+            if hindsight and self.draws is not None:
+                grid = self._drawn_ahead(grid, rows)
             values = np.broadcast_to(values, (len(grid), horizon)).copy()
             np.copyto(values[:, : grid.shape[1]], grid, where=~np.isnan(grid))
         history = np.broadcast_to(past.values, (len(values), past.values.shape[1]))
         return replace(self, values=np.hstack([history, values]))
 
-    def restated(self, column: Column | None, rows: Rows) -> Self:
-        """Write further rows of history over the grid, which grows to their shape."""
+    def _drawn_ahead(self, grid: Floats, rows: Rows) -> Floats:
+        assert self.draws is not None
+        _copy_from_siblings(grid, rows, after_first_row=False)
+        known, values = self._known(grid, rows.present), np.hstack([self.values, grid])
+        wanted = np.pad(~known & rows.busy_periods, [(0, 0), (self.values.shape[1], 0)])
+        self.draws.fill(values, np.hstack([self.known, known]), wanted, self.rest)  # type: ignore[list-item]
+        return values[:, self.values.shape[1] :]
+
+    def restated(self, column: Column | None, rows: Rows, sales: Floats) -> Self:
+        """Write further rows of history over the grid, which grows to the shape of `sales`."""
         given = (
-            np.empty(0)
-            if column is None
-            else rows.finite(read_numbers(column, self.categories), column.name)
+            np.empty(0) if column is None else rows.finite(self.spelling.read(column), column.name)
         )
         past = self.extended(len(rows.keys)).values
-        values = np.full(rows.shape, np.nan, dtype=past.dtype)
+        values, known = np.full(rows.shape, np.nan, dtype=past.dtype), np.zeros(rows.shape, bool)
         values[:, : past.shape[1]] = past
+        if self.known is not None:
+            known[: len(self.known), : past.shape[1]] = self.known
+            values[~known] = np.nan
         values[rows.series, rows.period] = np.where(
             self.zero_is_empty & (given == 0), np.nan, given
         )
         if self.shared:
             by_date = np.fmax.reduce(values)
             values = by_date[None] if ((values == by_date) | np.isnan(values)).all() else values
-        return replace(self, values=self._filled(values), shared=self.shared and len(values) == 1)
+        found = self._completed(values, rows, sales, known)
+        return replace(found, shared=self.shared and len(values) == 1)
 
     def at(self, series: Ints, period: Ints) -> Floats:
         """Look cells up."""
         return self.values[0, period] if len(self.values) == 1 else self.values[series, period]
 
     def column(self, series: Ints, period: Ints) -> Floats | Coded:
-        """Look cells up for a frame, with text as text."""
-        values = self.at(series, period)
-        if self.categories is None:
-            return values
-        return Coded(np.nan_to_num(values, nan=-1).astype(np.intp), self.categories)
+        """Look cells up for a frame, spelled as they came."""
+        return self.spelling.write(self.at(series, period))
 
     def extended(self, n_series: int) -> Self:
         """Add series that have no values."""
@@ -182,13 +248,28 @@ def _is_attribute(given: Floats, rows: Rows) -> bool:
     return len(np.unique(own)) > 1 and np.array_equal(own[rows.series], given, equal_nan=True)
 
 
-def _copy_from_siblings(values: Floats, rows: Rows) -> None:
+def _stays_put(given: Floats, sold: Mask, rows: Rows) -> bool:
+    """Whether most values of some series' rows with a sale equal the one before them."""
+    sample = np.flatnonzero(sold & (rows.series % (1 + len(rows.keys) // 200) == 0))
+    values = given[sample[np.argsort(rows.cells[sample])]]
+    return bool(2 * np.count_nonzero(np.diff(values) == 0) > len(values) - 1)
+
+
+def _copy_from_siblings(values: Floats, rows: Rows, after_first_row: bool = True) -> None:
     """Fill absent rows in place, if a tag's series share values, like an item's promotions."""
-    if not (absent := np.maximum.accumulate(rows.present, axis=1) & ~rows.present).any():
+    begun = np.maximum.accumulate(rows.present, axis=1) if after_first_row else True
+    if not (absent := begun & ~rows.present & np.isnan(values)).any():
         return
     given = values.reshape(-1)[rows.cells]
+    sample = np.flatnonzero(rows.period == rows.period[len(rows) // 2])
     for groups in sorted(rows.keys.groupings()[1:], key=np.max):
         shared = np.full((groups.max() + 1, values.shape[1]), np.nan, dtype=values.dtype)
+        shared[groups[rows.series[sample]], 0] = given[sample]
+        if not np.array_equal(
+            shared[groups[rows.series[sample]], 0], given[sample], equal_nan=True
+        ):
+            continue  # one period rules most tags out
+        shared[:, 0] = np.nan
         cells = groups[rows.series], rows.period
         shared[cells] = given
         repeated = len(given) > 1.2 * np.count_nonzero(~np.isnan(shared))

@@ -65,3 +65,12 @@ def observed_median(values: Floats) -> Floats:
 def take_series(values: Array, series: Ints, fill: Any = np.nan) -> Array:
     """Select along the last axis, with `fill` for each position of -1."""
     return np.where(series < 0, fill, values[..., series])
+
+
+def hashed(*keys: Any) -> Ints:
+    """Mix integers into well-spread ones below 2**31, the same on every machine."""
+    state: Any = np.uint64(0)
+    for key in keys:
+        state = (state + np.atleast_1d(key).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(31)
+    return (state * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(33)).view(np.int64)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,9 +16,12 @@ from skforecast_hier._panel._columns import (
     positions,
     require_columns,
 )
-from skforecast_hier._typing import Array, Ints
+from skforecast_hier._panel._times import Times
+from skforecast_hier._typing import Array, Ints, Mask
 
 _ESCAPES = str.maketrans({"\\": "\\\\", "/": "\\/", "=": "\\="})
+#: A tag that changes more often than this is no move, but two series under one id or a covariate.
+_MOST_MOVES = 3
 
 
 def group(columns: Sequence[Ints], n_rows: int) -> tuple[Ints, Ints]:
@@ -63,19 +66,39 @@ def join_keys(columns: Sequence[Coded], prefixes: Sequence[str]) -> Array:
     return reduce(lambda left, right: left + "/" + right, parts)
 
 
+class Move(NamedTuple):
+    """Series whose value of one tag changed, and what it was before."""
+
+    tag: str
+    series: Ints
+    before: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Keys:
-    """A row per series: its label, and its id and tag columns."""
+    """A row per series: its label, and its id and tag columns.
+
+    `moves` lists the series whose tags changed in the table that these keys were read from.
+    """
 
     labels: Array
     columns: dict[str, Coded]
     id_cols: tuple[str, ...]
+    moves: tuple[Move, ...] = ()
 
     @classmethod
     def read(
-        cls, table: Table, id_cols: Sequence[str], tags: Sequence[str] = ()
+        cls,
+        table: Table,
+        id_cols: Sequence[str],
+        tags: Sequence[str] = (),
+        time_col: str | None = None,
     ) -> tuple[Self, Ints]:
-        """Find the series of a long table, sorted by id, and the series of each row."""
+        """Find the series of a long table, sorted by id, and the series of each row.
+
+        With a `time_col`, a series whose tag changes takes its latest one. Without, that is an
+        error.
+        """
         require_columns(table, id_cols, "Name the column that identifies a series with id_col=.")
         require_columns(table, tags, "Every column named in levels must be in the frame.")
         ids = {name: Coded.read(table[name]) for name in id_cols}
@@ -96,12 +119,17 @@ class Keys:
             labels = join_keys(parts, [""] * len(parts))
         else:
             labels = parts[0].text() if parts else np.array(["all"], dtype=object)
-        for name in tags:
-            if name not in columns:
-                tag = Coded.read(table[name])
-                columns[name] = tag.take(example)
-                _check_tag(name, tag, example, series, labels)
-        return cls(labels, columns, tuple(id_cols)), series
+        moves = []
+        for name in [name for name in tags if name not in columns]:
+            tag = Coded.read(table[name])
+            _check_filled(name, tag, series, labels)
+            columns[name] = tag.take(example)
+            if (differs := tag.codes != columns[name].codes[series]).any():
+                order = Times.read(table, time_col).codes if time_col else None
+                move, latest = _find_moves(name, tag, series, differs, order, labels)
+                columns[name].codes[move.series] = latest
+                moves.append(move)
+        return cls(labels, columns, tuple(id_cols), tuple(moves)), series
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -111,10 +139,26 @@ class Keys:
         """The columns that say something about a series besides which one it is."""
         return [name for name in self.columns if (name,) != self.id_cols]
 
+    def named_groupings(self) -> dict[str, Ints]:
+        """Give each series' group in the total, named "", and by each tag that groups several."""
+        by_tag = {
+            name: group([self.columns[name].codes], len(self))[0] for name in sorted(self.tags)
+        }
+        useful = {
+            name: groups for name, groups in by_tag.items() if 0 < groups.max() < len(self) - 1
+        }
+        return {"": np.zeros(len(self), np.int32), **useful}
+
     def groupings(self) -> list[Ints]:
-        """Each series' group: in the total, and by each tag that has groups of several."""
-        by_tag = [group([self.columns[name].codes], len(self))[0] for name in sorted(self.tags)]
-        return [np.zeros(len(self), np.int32), *(g for g in by_tag if 0 < g.max() < len(self) - 1)]
+        """Give `named_groupings` without their names."""
+        return list(self.named_groupings().values())
+
+    def group_label(self, tag: str, series: Any) -> str:
+        """Name the group that one series has by a tag, or by "" the total, as a plan does."""
+        if not tag:  # in a partition, all series are those of one store or so
+            sole = [k for k in sorted(self.tags) if np.ptp(self.columns[k].codes) == 0]
+            return "/".join(self.group_label(name, series) for name in sole) or "total"
+        return f"{escape(tag)}={escape(self.columns[tag].take([series]).text()[0])}"
 
     def take(self, series: Any) -> Self:
         """Select series."""
@@ -135,15 +179,16 @@ class Keys:
         columns = {name: self.columns[name] for name in (*self.id_cols, *tags)}
         return type(self)(self.labels, columns, self.id_cols)
 
-    def locate(self, table: Table) -> tuple[Self, Ints]:
-        """Find the series of each row of another table. New series are added after ours."""
+    def read_alike(self, table: Table, time_col: str) -> tuple[Self, Ints]:
+        """Read the series of another table, with those of our tags that it has."""
         tags = [name for name in self.columns if name in table.columns]
-        theirs, series = self.read(table, self.id_cols, tags)
-        keys, found = self.merged(theirs)
-        return keys, found[series]
+        return self.read(table, self.id_cols, tags, time_col)
 
-    def merged(self, theirs: "Keys") -> tuple[Self, Ints]:
-        """Add the series of `theirs` that are new, and give the position of each of its series."""
+    def merged(self, theirs: "Keys", retag: Mask | bool = False) -> tuple[Self, Ints]:
+        """Add the series of `theirs` that are new, and give the position of each of its series.
+
+        A known series keeps its tags, unless `retag` is true for it.
+        """
         found = positions(theirs.labels, self.labels)
         new = found < 0
         if new.any() and (absent := [c for c in self.columns if c not in theirs.columns]):
@@ -152,38 +197,48 @@ class Keys:
                 f"add the column {listing(absent)}."
             )
         found[new] = len(self) + np.arange(new.sum())
-        columns = dict(self.columns)
+        columns, moves = dict(self.columns), []
         for name, column in theirs.columns.items():
             recoded = self.columns[name].extended(column)
             codes = np.concatenate([self.columns[name].codes, recoded.codes[new]])
             columns[name] = Coded(codes, recoded.values)
-            if (changed := np.flatnonzero(codes[found] != recoded.codes)).size:
-                at = changed[0]
-                raise ValueError(
-                    f"The series {theirs.labels[at]!r} has two values of {name!r}: "
-                    f"{columns[name].text()[found[at]]!r} and {column.text()[at]!r}. "
-                    "Give each series one value throughout, or give the moved series a new id."
-                )
+            if (changed := (codes[found] != recoded.codes) & retag).any():
+                moves.append(Move(name, found[changed], columns[name].take(found[changed]).text()))
+                codes[found[changed]] = recoded.codes[changed]
         labels = np.concatenate([self.labels, theirs.labels[new]])
-        return type(self)(labels, columns, self.id_cols), found
+        return type(self)(labels, columns, self.id_cols, tuple(moves)), found
 
 
-def _check_tag(name: str, tag: Coded, example: Ints, series: Ints, labels: Array) -> None:
-    """Check that each row has a tag, and the same one as its series' `example` row."""
+def _check_filled(name: str, tag: Coded, series: Ints, labels: Array) -> None:
     if tag.codes[row := tag.codes.argmin()] < 0:
         raise ValueError(
             f"The hierarchy column {name!r} is empty for the series {labels[series[row]]!r} "
             f"(row {row}). Fill it in, with a value such as 'unknown' if there is none."
         )
-    differs = tag.codes != tag.codes[example][series]
-    if differs[row := differs.argmax()]:
-        other = example[series[row]]
+
+
+def _find_moves(
+    name: str, tag: Coded, series: Ints, differs: Mask, order: Ints | None, labels: Array
+) -> tuple[Move, Ints]:
+    """Find the series whose tag changes over time, given by `order`, and their latest codes."""
+    rows = np.flatnonzero(np.isin(series, series[differs]))
+    time = np.zeros(len(rows)) if order is None else order[rows]
+    rank = np.lexsort((time, series[rows]))
+    rows, time = rows[rank], time[rank]
+    changes = np.flatnonzero((np.diff(series[rows]) == 0) & (np.diff(tag.codes[rows]) != 0))
+    owner = series[rows[changes]]
+    if (
+        wrong := (time[changes] == time[changes + 1]) | (np.bincount(owner)[owner] > _MOST_MOVES)
+    ).any():
+        row, other = rows[changes[wrong.argmax()] + np.arange(2)]
         first, second = tag.take([row, other]).text()
         raise ValueError(
             f"The series {labels[series[row]]!r} has two values of {name!r}: {first!r} in row "
-            f"{row} and {second!r} in row {other}. Give each series one value throughout, "
+            f"{row} and {second!r} in row {other}. Give each series one value at a time, "
             f"or add {name!r} to id_col if these are two series."
         )
+    last = changes[np.diff(owner, append=-1) != 0]
+    return Move(name, series[rows[last]], tag.take(rows[last]).text()), tag.codes[rows[last + 1]]
 
 
 def find_tags(table: Table, names: Sequence[str], keys: Keys, series: Ints) -> Keys:

@@ -1,6 +1,6 @@
 """A long sales table as grids of series by periods."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,9 +10,7 @@ from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._columns import (
     Coded,
     Table,
-    as_table,
     is_number,
-    require_columns,
     to_floats,
 )
 from skforecast_hier._panel._covariates import Covariate
@@ -21,7 +19,7 @@ from skforecast_hier._panel._keys import Keys
 from skforecast_hier._panel._reserved import NOT_COVARIATES, SKIPPED
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._sales import has_sale, since_first_sale
-from skforecast_hier._typing import Floats, Frame, Ints, Mask
+from skforecast_hier._typing import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,48 +44,45 @@ class Panel:
 
     @classmethod
     def read(
-        cls, table: Table, rows: Rows, target: Floats, covariates: Sequence[str], gaps: str = "zero"
+        cls,
+        table: Table,
+        rows: Rows,
+        target: Floats,
+        kinds: Mapping[str, str | None],
+        gaps: str,
+        draw: bool,
+        dtype: Any = np.float32,
     ) -> Self:
-        """Grid a decoded table."""
-        require_columns(table, covariates, "Add it, or leave it out of covariates=.")
-        check_target_absent(table, covariates, target)
+        """Grid a decoded table. `kinds` has each covariate, with its kind if that is declared."""
         sales = sales_grid(table, rows, target, gaps)
         sales[~since_first_sale(sales)] = np.nan
         sold = has_sale(target)
-        grids = {name: Covariate.read(table[name], rows, sold) for name in covariates}
-        for name, grid in grids.items():
-            if table.schema[name].is_temporal() and grid.rest is not None:
-                raise ValueError(
-                    f"The covariate {name!r} holds dates, whose future values no model has seen. "
-                    "Turn it into a flag or a number of days, or leave it out with covariates=."
-                )
+        grids = {
+            name: Covariate.read(
+                table[name], rows, sold, dtype, kind=kind, sales=sales if draw else None
+            )
+            for name, kind in kinds.items()
+        }
         return cls(rows.keys, rows.calendar, sales, grids)
 
-    def restated(self, frame: Frame, y: Any, time_col: str, gaps: str, n_periods: int) -> Self:
-        """Write further rows, if there are any, over the grids, which grow to `n_periods`."""
-        table, rows = None, Rows.empty(self.keys, self.calendar)
-        if frame is not None:
-            table = as_table(frame)
-            rows = Rows.locate(table, self.keys, self.calendar, time_col)
-        rows = replace(rows, n_periods=n_periods)
-        sales = sales_grid(table, rows, rows.target(y), gaps)
+    def restated(self, table: Table | None, rows: Rows, target: Floats, gaps: str) -> Self:
+        """Write further rows, if there are any, over the grids, which grow to the rows' shape."""
+        sales = sales_grid(table, rows, target, gaps)
         known = np.s_[: self.n_series, : self.n_periods]
         np.copyto(sales[known], self.sales, where=~rows.present[known])
         sales[~since_first_sale(sales)] = np.nan
         covariates = {
-            name: grid.restated(None if table is None else table[name], rows)
+            name: grid.restated(None if table is None else table[name], rows, sales)
             for name, grid in self.covariates.items()
         }
         return type(self)(rows.keys, self.calendar, sales, covariates)
 
-    def with_future(self, frame: Frame, time_col: str, horizon: int) -> Self:
-        """Append the covariates of `horizon` periods: from `frame`, or else by rule."""
-        table, rows = None, None
-        if frame is not None and self.covariates:
-            table, calendar = as_table(frame), self.calendar.shifted(self.n_periods)
-            rows = Rows.locate(table, self.keys.only(), calendar, time_col)
+    def with_future(
+        self, horizon: int, table: Table | None = None, rows: Rows | None = None, **options: bool
+    ) -> Self:
+        """Append the covariates of `horizon` periods: from the table's `rows`, or else by rule."""
         covariates = {
-            name: grid.ahead(None if table is None else table[name], rows, horizon)
+            name: grid.ahead(None if table is None else table[name], rows, horizon, **options)
             for name, grid in self.covariates.items()
         }
         return replace(self, covariates=covariates)

@@ -43,7 +43,10 @@ class Rows:
         freq: str | int | None = None,
     ) -> Self:
         """Decode a table of history: infer its calendar, and check that it is a panel."""
-        readers = partial(Keys.read, table, id_cols, tags), partial(Times.read, table, time_col)
+        readers = (
+            partial(Keys.read, table, id_cols, tags, time_col),
+            partial(Times.read, table, time_col),
+        )
         (keys, series), times = in_threads(call, readers, parallel=len(table) > 500_000)
         rows = cls.place(keys, series, infer_calendar(times, series, freq), times)
         rows.check_span(times.name)
@@ -75,9 +78,24 @@ class Rows:
         return cls.place(keys, groups, calendar, times)
 
     @classmethod
-    def locate(cls, table: Table, keys: Keys, calendar: Calendar, time_col: str) -> Self:
-        """Decode a further table on a known calendar. New series come after the known ones."""
-        return cls.place(*keys.locate(table), calendar, Times.read(table, time_col))
+    def locate(
+        cls,
+        table: Table,
+        keys: Keys,
+        calendar: Calendar,
+        time_col: str,
+        retag_from: int | None = None,
+    ) -> Self:
+        """Decode a further table on a known calendar. New series come after the known ones.
+
+        A known series takes the table's tags if it has a row in the period `retag_from` or later.
+        """
+        theirs = cls.place(*keys.read_alike(table, time_col), calendar, Times.read(table, time_col))
+        retag = np.zeros(len(theirs.keys), dtype=bool)
+        if retag_from is not None:
+            retag[theirs.series[theirs.period >= retag_from]] = True
+        merged, found = keys.merged(theirs.keys, retag)
+        return cls(merged, calendar, found[theirs.series], theirs.period)
 
     @classmethod
     def empty(cls, keys: Keys, calendar: Calendar) -> Self:
@@ -117,6 +135,16 @@ class Rows:
     def present(self) -> Mask:
         """Which cells of the grid have a row."""
         return self.grid(np.True_, False)
+
+    @cached_property
+    def busy_periods(self) -> Mask:
+        """Which periods have a tenth of the usual number of rows, and so were not closed.
+
+        Those before the first row count too, as these rows say nothing of them.
+        """
+        counts = np.bincount(self.period, minlength=self.shape[1])
+        usual = np.median(counts[counts > 0]) if len(self) else 0
+        return (counts >= 0.1 * usual) | (np.cumsum(counts) == 0)
 
     def grid(self, values: Any, fill: Any = np.nan) -> Array:
         """Spread a value per row over the grid, with `fill` where there is no row."""
@@ -179,7 +207,11 @@ class Rows:
 
     def check_some_known(self, n_known: int) -> None:
         """Refuse a whole assortment of new ids, which is most likely the old one misspelled."""
-        if len(self.keys) - n_known >= max(0.8 * n_known, 5) and self.series.min() >= n_known:
+        if (
+            len(self)
+            and len(self.keys) - n_known >= max(0.8 * n_known, 5)
+            and self.series.min() >= n_known
+        ):
             raise ValueError(
                 f"No value of {list(self.keys.id_cols)} is a known series: "
                 f"{self.keys.labels[-1]!r} "

@@ -9,8 +9,15 @@ import numpy as np
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 from sklearn_compat.utils.validation import validate_data
 
-from skforecast_hier._panel._columns import as_list, as_table, is_frame, listing, to_floats
-from skforecast_hier._panel._covariates import read_categories, read_numbers
+from skforecast_hier._panel._columns import (
+    as_list,
+    as_table,
+    is_frame,
+    listing,
+    read_categories,
+    read_numbers,
+    to_floats,
+)
 from skforecast_hier._panel._reserved import PERIOD, is_reserved
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 

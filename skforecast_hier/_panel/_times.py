@@ -1,7 +1,7 @@
 """A time column as codes into its distinct stamps."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -20,6 +20,12 @@ from skforecast_hier._typing import Array, Ints
 
 STAMP = np.dtype("datetime64[us]")
 DAY = 86_400_000_000  # in microseconds, as all stamps are
+
+
+class PandasZone(NamedTuple):
+    """Stands for the dtype of a column whose zone only pandas knows, such as one of dateutil's."""
+
+    time_zone: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +60,48 @@ class Times:
                 f"The time column {column.name!r} is empty in row {codes.argmin()}. "
                 "Fill in the date, or drop the row."
             )
-        if getattr(distinct.dtype, "time_zone", None):
-            wall = _stamps(distinct.dt.replace_time_zone(None))
-            instant = _stamps(distinct.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
+        dtype: Any = column.dtype
+        if dtype == nw.Unknown and getattr(distinct.to_native().dtype, "tz", None):
+            dtype = PandasZone(distinct.to_native().dtype.tz)
+        if getattr(dtype, "time_zone", None):
+            wall, instant = _wall_and_instant(distinct)
         else:
             wall = instant = _stamps(distinct)
         instant, first, rank = np.unique(instant, return_index=True, return_inverse=True)
         codes = codes if (np.diff(rank) > 0).all() else rank[codes]
-        return cls(column.name, codes, wall[first], instant, column.dtype, column.implementation)
+        return cls(column.name, codes, wall[first], instant, dtype, column.implementation)
 
     @property
     def dated(self) -> bool:
         """Whether these are dates, as opposed to integers."""
         return bool(self.wall.dtype == STAMP)
+
+
+def _wall_and_instant(zoned: Column) -> tuple[Array, Array]:
+    if zoned.dtype == nw.Unknown:
+        clock = zoned.to_native().dt
+        return clock.tz_localize(None).to_numpy(STAMP), clock.tz_convert(None).to_numpy(STAMP)
+    utc = zoned.dt.convert_time_zone("UTC")
+    return _stamps(zoned.dt.replace_time_zone(None)), _stamps(utc.dt.replace_time_zone(None))
+
+
+def wall_times(instants: Array, dtype: Any, backend: Backend) -> Array:
+    """Give what the clock of the zone of `dtype` shows at each instant."""
+    return _wall_and_instant(write_stamps(instants, dtype, backend))[0]
+
+
+def instants_of(wall: Array, dtype: Any, backend: Backend) -> Array:
+    """Give the instant at which the zone's clock shows each time.
+
+    Of a time that occurs twice, it is the first. A time that is skipped moves forward with the
+    clock.
+    """
+    around = wall + np.array([[-DAY], [DAY]], "m8[us]")
+    before, after = (wall - (wall_times(day, dtype, backend) - day) for day in around)
+    is_after = (wall_times(before, dtype, backend) != wall) & (
+        wall_times(after, dtype, backend) == wall
+    )
+    return np.where(is_after, after, before)
 
 
 def _stamps(distinct: Column) -> Array:
@@ -91,11 +126,19 @@ def _stamps(distinct: Column) -> Array:
     return stamps
 
 
-def write_stamps(stamps: Array, dtype: Any, backend: Backend, *, utc: bool) -> Column:
-    """Make a time column of type `dtype`, from instants if `utc` and else from wall times."""
+def write_stamps(stamps: Array, dtype: Any, backend: Backend) -> Column:
+    """Make a time column of type `dtype`. If that has a zone, the stamps are instants."""
     column = new_column(stamps, backend)
     if zone := getattr(dtype, "time_zone", None):
-        column = column.dt.replace_time_zone("UTC" if utc else zone).dt.convert_time_zone(zone)
+        column = column.dt.replace_time_zone("UTC")
+        if isinstance(dtype, PandasZone):
+            is_pandas = column.implementation.is_pandas_like()
+            return (
+                nw.from_native(column.to_native().dt.tz_convert(zone), series_only=True)
+                if is_pandas
+                else column
+            )
+        column = column.dt.convert_time_zone(zone)
         return column if column.dtype == dtype else column.cast(dtype)
     is_date = dtype == nw.Date and not column.implementation.is_pandas_like()
     return column.cast(dtype) if is_date or dtype == nw.Datetime or dtype.is_integer() else column

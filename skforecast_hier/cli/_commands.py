@@ -16,6 +16,7 @@ from skforecast_hier.cli._reading import as_polars, other_headers, read_table
 from skforecast_hier.cli._report import INTERVAL, render_report
 from skforecast_hier.cli._writing import check_outputs, check_size, write_all
 from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.sales import SalesRules
 
 __all__ = ["Options", "backtest", "demo", "forecast", "reconcile"]
 
@@ -157,7 +158,7 @@ def _on_cluster(options: Options, stack: ExitStack) -> tuple[Any, pl.DataFrame |
 
 
 def _hierarchy(sales: pl.DataFrame, options: Options) -> Hierarchy:
-    return Hierarchy.from_frame(sales, options.levels, id_col=options.ids)
+    return Hierarchy.from_frame(sales, options.levels, id_col=options.ids, time_col=options.time)
 
 
 def _forecaster(options: Options) -> forecasting.HierarchicalForecaster:
@@ -166,6 +167,7 @@ def _forecaster(options: Options) -> forecasting.HierarchicalForecaster:
         horizon=options.horizon,
         partition_by=names(options.partition_by) or None,
         gaps="missing" if options.gaps_missing else "zero",
+        rules=SalesRules(known_afterwards=False),  # only columns that the user has named are read
         id_col=options.ids,
         time_col=options.time,
         freq=options.period,

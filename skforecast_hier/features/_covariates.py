@@ -24,6 +24,9 @@ class KnownInAdvance(PanelFeatures):
     Those come from the rows of `fit`, and for later periods from the frame being transformed.
     """
 
+    #: What the columns are declared to be. By default it is guessed.
+    _kind: ClassVar[str | None] = None
+
     def _wanted(self, names: Sequence[str]) -> list[str]:
         """Choose the columns to use, among `names`."""
         raise NotImplementedError
@@ -33,7 +36,9 @@ class KnownInAdvance(PanelFeatures):
         names = self._wanted([name for name in others if is_number(table[name])])
         require_columns(table, names, f"{type(self).__name__} needs it.")
         everywhere = np.ones(len(rows), dtype=bool)
-        covariates = {name: Covariate.read(table[name], rows, everywhere) for name in names}
+        covariates = {
+            name: Covariate.read(table[name], rows, everywhere, kind=self._kind) for name in names
+        }
         return Panel(rows.keys, rows.calendar, np.broadcast_to(np.nan, rows.shape), covariates)
 
     def _examples(self, table: Table, rows: Rows) -> tuple[Panel, Examples]:

@@ -6,7 +6,7 @@ from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._grids import ratio, running_sum, zero_filled
 from skforecast_hier._panel._panel import Panel
 from skforecast_hier._panel._sales import has_sale
-from skforecast_hier._typing import Floats
+from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.features._examples import Examples, Features
 from skforecast_hier.features._trailing import SalesAsOf, Trailing, spans
 
@@ -24,6 +24,7 @@ def recent_rate(sales: SalesAsOf, calendar: Calendar) -> Floats:
     recent, year, ever = (
         sales.mean(sales.origin, n) for n in (length.recent, length.year, sales.n_periods)
     )
+    year = np.where(np.isnan(year), ever, year)
     return zero_filled(
         np.fmax(0.8 * np.where(np.isnan(recent), year, recent) + 0.2 * year, LIFETIME_FLOOR * ever)
     )
@@ -32,9 +33,18 @@ def recent_rate(sales: SalesAsOf, calendar: Calendar) -> Floats:
 def short_seasons(sales: SalesAsOf, calendar: Calendar, rows: Examples) -> Features:
     """The same hour or weekday: its latest value, and its means over 4 and 12 of them."""
     features: Features = {}
+    clock = calendar.clock_periods(rows.period.max(initial=0) + 1)
+    period, origin = (p if clock is None else clock[p.clip(0)] for p in (rows.period, rows.origin))
+
+    def at(time: Ints) -> Floats:
+        """Look the sales up by the local clock."""
+        if clock is not None:
+            time = np.where(time < 0, -1, np.searchsorted(np.maximum.accumulate(clock), time))
+        return sales.value(time)
+
     for season in calendar.seasons[:-1]:
-        newest = rows.period - season * -((rows.origin - rows.period) // season)
-        values = np.array([sales.value(newest - back * season) for back in range(12)])
+        newest = period - season * -((origin - period) // season)
+        values = np.array([at(newest - back * season) for back in range(12)])
         sums, counts = zero_filled(values).cumsum(axis=0), (~np.isnan(values)).cumsum(axis=0)
         features |= {
             f"season{season}_mean{n}": ratio(sums[n - 1], counts[n - 1]) for n in (1, 4, 12)
@@ -105,6 +115,8 @@ def activity(sales: SalesAsOf, calendar: Calendar) -> Features:
     sold = running_sum(has_sale(sales.values), np.int32)
     return {
         "selling_share": ratio(sold.take(high) - sold.take(low), sales.count(low, high)),
-        "since_sale": np.where(sales.last_sale < 0, np.nan, sales.origin - sales.last_sale),
+        "since_sale": np.where(
+            sales.last_sale < 0, np.nan, sales.count(sales.edge(sales.last_sale), high)
+        ),
         "age": np.minimum(sales.count(sales.start, high), length.year),
     }

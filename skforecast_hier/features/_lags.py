@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from skforecast_hier._panel._columns import Table, is_number, listing
 from skforecast_hier._panel._covariates import Covariate
-from skforecast_hier._panel._grids import first
+from skforecast_hier._panel._grids import first, hashed
 from skforecast_hier._panel._keys import find_tags
 from skforecast_hier._panel._panel import (
     Panel,
@@ -27,7 +27,7 @@ from skforecast_hier._params import COUNT, PANEL_COLUMNS, Constraints, StrOption
 from skforecast_hier._typing import Ints
 from skforecast_hier.features import _lag_columns as formulas
 from skforecast_hier.features._base import PanelFeatures
-from skforecast_hier.features._examples import Examples, Features, hashed
+from skforecast_hier.features._examples import Examples, Features
 from skforecast_hier.features._trailing import SalesAsOf, spans
 
 EXTRAS = ("seasons", "events", "activity")
@@ -58,8 +58,8 @@ class LagFeatures(PanelFeatures):
         - ``"seasons"``: the same weekday or hour; the same period in past years, as it was and
           carried to this year's level. A year back is 52 weeks, or 12 months.
         - ``"events"``: for each promotion flag, the mean sales in periods like the row's.
-        - ``"activity"``: the lifetime mean, the share of periods with a sale, the time since the
-          last one, and the age.
+        - ``"activity"``: the lifetime mean, the share of periods with a sale, the observed
+          periods since the last one, and the age.
     gaps : {"error", "missing"}, default="error"
         What a period without a row inside a series is. A transformer cannot add the zeros that an
         export omits, and training without them gives forecasts that are far too high: add them

@@ -49,6 +49,7 @@ class PriceFeatures(KnownInAdvance):
     2         1.00         0.0
     """
 
+    _kind = "price"
     _parameter_constraints: ClassVar[Constraints] = {
         "price_col": [str],
         "reference_col": [str, None],

@@ -18,31 +18,35 @@ from skforecast_hier._panel import (
 )
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._trailing import spans
-from skforecast_hier.forecasting._assortment import Assortment
 from skforecast_hier.forecasting._holdout import holdout_weights
 from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.models import History
+from skforecast_hier.sales._assortment import Assortment
+from skforecast_hier.sales._declared import Declared
+from skforecast_hier.sales._partition import SalesPartition, Verdict
+from skforecast_hier.sales._rules import checked_rules
 
 
-def aggregate_panel(assortment: Assortment, rules: Mapping[str, str]) -> Panel:
+def aggregate_sales(assortment: Assortment, rules: Mapping[str, str]) -> SalesPartition:
     """Build the aggregates' history, with the covariates in `rules`.
 
     Some series are always out of stock, and a forecast of sales should expect that. Only what is
-    hidden beyond a node's usual share, as in a closure, is made up for::
+    hidden beyond a node's usual share, as in a closure, is made up for, and all that was declared
+    unavailable::
 
-        seen = min((1 - hidden share) / (1 - median hidden share), 1)
+        seen = min((1 - hidden share) / (1 - median undeclared share), 1)
         sales = sold / seen
 
     Where half or less is seen, the node counts as unobserved.
     """
-    sold, begun, hidden, *sums = assortment.added_up(
+    sold, begun, hidden, undeclared, *sums = assortment.added_up(
         assortment.partitions.collect(
             _sums, lambda key: (assortment.aggregates_above(key)[1], rules)
         )
     )
     share = ratio(hidden, begun)
-    usual = observed_median(np.where(share < 1 - 1e-9, share, np.nan))[:, None]
+    usual = observed_median(np.where(share < 1 - 1e-9, ratio(undeclared, begun), np.nan))[:, None]
     seen = ratio(1 - share, 1 - usual).clip(None, 1)
     covariates = {
         name: Covariate(
@@ -53,9 +57,12 @@ def aggregate_panel(assortment: Assortment, rules: Mapping[str, str]) -> Panel:
     hierarchy, nodes = assortment.hierarchy, slice(assortment.hierarchy.n_aggregates)
     level = Coded(hierarchy.node_level[nodes], np.array(list(hierarchy.levels), dtype=object))
     keys = Keys(hierarchy.labels[nodes], {"node_level": level}, ())
-    return Panel(
+    panel = Panel(
         keys, assortment.calendar, np.where(seen > 0.5, ratio(sold, seen), np.nan), covariates
     )
+    # The series have been judged for these already.
+    judged = checked_rules(assortment.schema.rules, spike_ratio=None, incomplete_periods=False)
+    return SalesPartition(panel, Declared(), Verdict.reach(panel, Declared(), judged))
 
 
 def _sums(
@@ -66,7 +73,9 @@ def _sums(
     begun = np.arange(history.n_periods) >= history.launch[:, None]
     hidden = begun & (np.isnan(history.sales) | history.outage)
     sized = matrix * observed_mean(np.abs(history.sales), default=0)
-    sums = [matrix @ zero_filled(history.sales), sized @ begun, sized @ hidden]
+    available = partition.declared.available
+    undeclared = hidden if available is None else hidden & ~(available < 1)
+    sums = [matrix @ zero_filled(history.sales), sized @ begun, sized @ hidden, sized @ undeclared]
     return sums + covariate_sums(history, matrix, rules, slice(None))
 
 

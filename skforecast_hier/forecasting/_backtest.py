@@ -11,12 +11,22 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn_compat.utils._indexing import _safe_indexing
 
-from skforecast_hier._panel import Table, as_table
+from skforecast_hier._panel import Rows, as_table
 from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Frame, Ints
 from skforecast_hier.forecasting._forecaster import HierarchicalForecaster
+from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.metrics._outcome import Outcome
 from skforecast_hier.model_selection import PanelTimeSeriesSplit
+from skforecast_hier.sales._findings import (
+    Finding,
+    condensed,
+    findings_frame,
+    refuse,
+    warn_if_material,
+)
+from skforecast_hier.sales._reading import read_actuals, unloaded_cells
+from skforecast_hier.sales._rules import checked_rules
 
 
 @validate_params(
@@ -26,6 +36,7 @@ from skforecast_hier.model_selection import PanelTimeSeriesSplit
         "refit": ["boolean", COUNT],
         "n_jobs": [Integral, None],
         "progress": ["boolean", callable],
+        "return_findings": ["boolean"],
     },
     prefer_skip_nested_validation=False,
 )
@@ -39,12 +50,14 @@ def backtest(
     refit: bool | int = True,
     n_jobs: int | None = None,
     progress: bool | Callable[[int, int], None] = False,
-) -> Frame:
+    return_findings: bool = False,
+) -> Any:
     """Forecast every node from several past origins, for :func:`evaluate`.
 
     Each forecast knows the sales up to its origin, and the covariates of the periods after it.
     Series that first appear after an origin are left out of it. Where a series' ``y`` is empty, it
-    is left out of the aggregates' actuals and forecasts alike.
+    was not fully available or the table's last period is incomplete, it is left out of the
+    aggregates' actuals and forecasts alike.
 
     Parameters
     ----------
@@ -62,6 +75,9 @@ def backtest(
         How many fits to run at once.
     progress : bool or callable, default=False
         Whether to print a line as origins finish, or a function of their number and the total.
+    return_findings : bool, default=False
+        Whether to return a second frame, with the findings of :func:`check_sales` on the whole
+        table and what was left out of each origin.
 
     Returns
     -------
@@ -86,19 +102,29 @@ def backtest(
             time_col=forecaster.time_col,
             freq=forecaster.freq,
         )
-    if len(as_table(X)) != len(y):
-        raise ValueError(f"y has {len(y)} values, but X has {len(X)} rows.")
+    # The whole table shows which of its last rows are no actuals. No forecast learns anything of
+    # that.
+    schema = Settings.resolve(forecaster.get_params(deep=False), as_table(X).columns).schema
+    X, y, whole = read_actuals(X, y, schema)
+    refuse(whole.findings)
+    if schema.rules.warn:
+        warn_if_material(whole.findings, whole.volume, "backtest(..., return_findings=True)", 4)
+    forecaster = clone(forecaster).set_params(rules=checked_rules(schema.rules, warn=False))
+
     folds = list(cv.split(X, y) if hasattr(cv, "split") else cv)
     size = int(refit) or len(folds)
     runs = (folds[start : start + size] for start in range(0, len(folds), size))
     report = _print_progress if progress is True else progress
-    frames: list[Table] = []
-    jobs = (delayed(_run)(clone(forecaster), X, y, run, quantiles) for run in runs)
+    origins: list[tuple[Frame, list[Finding]]] = []
+    unloaded = unloaded_cells(whole)
+    jobs = (delayed(_run)(clone(forecaster), X, y, run, quantiles, unloaded) for run in runs)
     for results in Parallel(n_jobs, return_as="generator")(jobs):
-        frames += map(as_table, results)
+        origins += results
         if report:
-            report(len(frames), len(folds))
-    return nw.maybe_reset_index(nw.concat(frames)).to_native()
+            report(len(origins), len(folds))
+    frame = nw.maybe_reset_index(nw.concat(as_table(own) for own, _ in origins)).to_native()
+    findings = whole.findings + condensed(finding for _, found in origins for finding in found)
+    return (frame, findings_frame(findings, whole.calendar)) if return_findings else frame
 
 
 def _run(
@@ -107,27 +133,26 @@ def _run(
     y: Any,
     folds: list[tuple[Ints, Ints]],
     quantiles: Sequence[float] | None,
-) -> list[Frame]:
+    unloaded: Rows,
+) -> list[tuple[Frame, list[Finding]]]:
     """Fit at the first of the origins, and update for the others."""
 
     def rows(positions: Ints) -> tuple[Frame, Any]:
         return as_table(X)[positions].to_native(), _safe_indexing(y, positions)
 
-    frames, seen = [], None
+    results, seen = [], None
     for train, test in folds:
         if seen is None:
             forecaster.fit(*rows(train))
         else:
             forecaster.update(*rows(np.setdiff1d(train, seen)))
         seen = train
-        outcome = Outcome.read(
-            forecaster.history_, *rows(test), forecaster.time_col, forecaster.gaps
-        )
-        result = forecaster.forecast_result(outcome.X)
-        frames.append(
-            outcome.beside(result.hierarchy, result.columns(quantiles), forecaster.horizon)
-        )
-    return frames
+        columns: Any = forecaster.time_col, forecaster.gaps, forecaster.available_col
+        outcome = Outcome.read(forecaster.history_, *rows(test), *columns).without(unloaded)
+        result = forecaster.forecast_result(outcome.X, hindsight=True)
+        frame = outcome.beside(result.hierarchy, result.columns(quantiles), forecaster.horizon)
+        results.append((frame, outcome.left_out(unloaded.calendar)))
+    return results
 
 
 def _print_progress(done: int, total: int) -> None:

@@ -3,26 +3,27 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from skforecast_hier._panel import Closures, Rows, Table, take_rows
 from skforecast_hier._threads import thread_budget, thread_count
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.forecasting._aggregates import (
-    aggregate_panel,
+    aggregate_sales,
     mix_own_forecasts,
     own_forecast_share,
 )
-from skforecast_hier.forecasting._assortment import Assortment
-from skforecast_hier.forecasting._execution import split_rows
 from skforecast_hier.forecasting._holdout import Holdout
 from skforecast_hier.forecasting._intervals import Spread, steadied_noise
-from skforecast_hier.forecasting._partition import FittedPartition, Partition, Summary
+from skforecast_hier.forecasting._partition import FittedPartition, Summary
 from skforecast_hier.forecasting._postprocessing import Postprocessors
 from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.models._history import Task
+from skforecast_hier.sales._assortment import Assortment
+
+#: Besides one horizon, a history needs this many periods: to learn from, and to hold out.
+_SPARE_PERIODS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,53 +60,30 @@ class FittedHierarchy:
     @classmethod
     def fit(cls, assortment: Assortment, settings: Settings, done: Callable[[], None]) -> Self:
         """Fit everything, and call `done` after each partition."""
+        if assortment.n_periods < settings.horizon + _SPARE_PERIODS:
+            raise ValueError(
+                f"Too little history: {settings.schema.time_col!r} spans {assortment.n_periods} "
+                f"periods ({assortment.calendar}), also for the series "
+                f"{assortment.keys.labels[0]!r}, and horizon={settings.horizon} needs at least "
+                f"{settings.horizon + _SPARE_PERIODS}. Pass more history, or lower horizon."
+            )
         task = Task(settings.horizon + assortment.n_spare_steps(), assortment.signed, settings.seed)
         holdout = Holdout.plan(len(assortment.keys), assortment.n_periods, task.horizon)
         fitted = assortment.partitions.advance(
-            Partition.fit, lambda _: (settings.series, task, holdout), done
+            FittedPartition.fit, lambda _: (settings.series, task, holdout), done
         )
         assortment, aggregates = replace(assortment, partitions=fitted), None
         if assortment.hierarchy.n_aggregates:
-            panel = aggregate_panel(assortment, settings.aggregation)
-            with thread_budget(min(thread_count(settings.n_jobs), thread_count())):
-                aggregates = Partition(panel, Closures.find(panel)).fit(
-                    settings.aggregates, task, holdout
-                )
+            with thread_budget(min(thread_count(settings.schema.n_jobs), thread_count())):
+                sales = aggregate_sales(assortment, settings.aggregation)
+                aggregates = FittedPartition.fit(sales, settings.aggregates, task, holdout)
         return cls._calibrate(settings, task, holdout, assortment, aggregates)
 
-    def update(self, table: Table, y: Any) -> Self:
-        """Take new and restated rows, without training again."""
-        old, settings = self.assortment, self.settings
-        rows = Rows.locate(table, old.keys, old.calendar, settings.time_col)
-        rows.check_within(
-            0,
-            2 * old.n_periods,
-            "the span that an update can cover",
-            "Correct the date, or fit again.",
-        )
-        rows.check_unique(settings.time_col)
-        rows.check_some_known(len(old.keys))
-        if settings.gaps == "zero":
-            rows.check_no_skipped_load(old.n_periods, self.task.horizon)
-        target, n_periods = rows.target(y), max(rows.shape[1], old.n_periods)
-        pieces = split_rows(rows.keys, settings.partition_by, rows.series)
-        if new := [key for key in pieces if key not in old.members]:
-            raise ValueError(
-                f"The partition {new[0]!r} is new, so no model was trained for it. Fit again."
-            )
-        partitions = old.partitions.advance(
-            FittedPartition.update,
-            lambda key: (
-                take_rows(table, pieces.get(key)),
-                target[pieces.get(key, [])],
-                settings,
-                n_periods,
-            ),
-        )
-        outline = replace(rows, keys=rows.keys.in_order(), n_periods=n_periods)
-        assortment = Assortment.survey(outline, partitions, settings.levels)
-        aggregates = self.aggregates and self.aggregates.with_panel(
-            aggregate_panel(assortment, settings.aggregation)
+    def update(self, assortment: Assortment) -> Self:
+        """Take the assortment after an update, without training again."""
+        settings = self.settings
+        aggregates = self.aggregates and self.aggregates.with_sales(
+            aggregate_sales(assortment, settings.aggregation)
         )
         return self._calibrate(settings, self.task, self.holdout, assortment, aggregates)
 

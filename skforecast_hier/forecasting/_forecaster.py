@@ -1,7 +1,6 @@
 """The forecaster."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from operator import attrgetter
 from typing import Any, ClassVar, Self
 
@@ -13,26 +12,30 @@ from sklearn.utils.validation import check_is_fitted
 
 from skforecast_hier._callbacks import CallbackSupportMixin, reporting, with_callbacks
 from skforecast_hier._composition import DefaultEstimatorMixin, NamedModelsMixin
-from skforecast_hier._panel import Panel, as_table, read_weights, require_columns
+from skforecast_hier._panel import Panel, as_table, read_weights
 from skforecast_hier._params import (
     COUNT,
-    PANEL_COLUMNS,
     REGRESSOR,
     Constraints,
     StrOptions,
     validated,
 )
 from skforecast_hier._typing import Floats, Frame
-from skforecast_hier.forecasting._execution import is_distributed
 from skforecast_hier.forecasting._fitting import FittedHierarchy
 from skforecast_hier.forecasting._predicting import predict
-from skforecast_hier.forecasting._reading import read_sales
 from skforecast_hier.forecasting._result import ForecastResult
 from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels
+from skforecast_hier.metrics._outcome import observed_rows
 from skforecast_hier.model_selection._row_folds import refuse_row_folds
 from skforecast_hier.models import BaseModel, LagModel, default_models
+from skforecast_hier.sales import SalesRules
+from skforecast_hier.sales._assortment import Assortment
+from skforecast_hier.sales._check import READING_CONSTRAINTS
+from skforecast_hier.sales._execution import is_distributed
+from skforecast_hier.sales._findings import Finding, findings_frame, refuse, warn_if_material
+from skforecast_hier.sales._reading import read_sales, read_update
 
 
 class HierarchicalForecaster(
@@ -62,6 +65,17 @@ class HierarchicalForecaster(
         The features of the default models, as in :class:`LagModel`.
     covariates : list of str, optional
         The columns that are known in advance. By default, all but the keys and the tags.
+    available_col : str, optional
+        A column that says whether the series could be sold: a flag, or the share of the period. In
+        the history, sales are scaled to the whole period, or are unobserved under a quarter of it.
+        In `X_future`, which may lack it, the forecast is multiplied by it. It is never a feature.
+    predecessor_col : str, optional
+        A column that names the series whose history this one inherits. The predecessor's demand
+        moves to the successor from the successor's first row, which may be in `X_future`.
+    price_col : str, default="price"
+        The price, if the table has that column. A price of 0 counts as absent.
+    rules : SalesRules, optional
+        The automatic rules for closures, outages, spikes and so on. By default all are on.
     postprocessor : "auto", post-processor or None, default="auto"
         A :class:`ReconcilerTransformer` or :class:`TopDownAligner`, without a hierarchy. ``"auto"``
         mixes several by their errors on the holdout, and None sums the series.
@@ -100,6 +114,9 @@ class HierarchicalForecaster(
     hierarchy_ : Hierarchy
     cutoff_ : date or int
         The last period of the history.
+    findings_ : DataFrame
+        What the rules saw in the history, as from :func:`check_sales`, and in the `X_future` of the
+        latest :meth:`forecast`.
     signed_ : bool
         Whether the target was judged to be really signed, and so is not floored at zero.
     blend_ : dict
@@ -137,24 +154,18 @@ class HierarchicalForecaster(
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
+        **READING_CONSTRAINTS,
         "estimator": [REGRESSOR, None],
-        "levels": [list, tuple, Mapping],
         "horizon": [COUNT],
         "models": [list, tuple, None],
         "features": "no_validation",
-        "covariates": ["array-like", str, None],
         "postprocessor": [StrOptions({"auto"}), REGRESSOR, None],
-        "partition_by": [str, list, tuple, None],
         "per_step": ["boolean"],
         "blend": [Mapping, None],
         "scale": ["boolean"],
         "max_train_rows": [COUNT, None],
         "aggregate_estimator": [REGRESSOR, None],
         "covariate_aggregation": [Mapping, None],
-        "gaps": [StrOptions({"zero", "missing"})],
-        "season_length": [COUNT, None],
-        **PANEL_COLUMNS,
-        "n_jobs": [Integral, None],
         "random_state": ["random_state"],
     }
 
@@ -167,6 +178,10 @@ class HierarchicalForecaster(
         models: Sequence[tuple[str, Any]] | None = None,
         features: Any = None,
         covariates: Sequence[str] | None = None,
+        available_col: str | None = None,
+        predecessor_col: str | None = None,
+        price_col: str | None = "price",
+        rules: SalesRules | None = None,
         postprocessor: Any = "auto",
         partition_by: str | Sequence[str] | None = None,
         per_step: bool = False,
@@ -189,6 +204,10 @@ class HierarchicalForecaster(
         self.models = models
         self.features = features
         self.covariates = covariates
+        self.available_col = available_col
+        self.predecessor_col = predecessor_col
+        self.price_col = price_col
+        self.rules = rules
         self.postprocessor = postprocessor
         self.partition_by = partition_by
         self.per_step = per_step
@@ -221,10 +240,13 @@ class HierarchicalForecaster(
         self._check_model_names()
         columns = list((X if is_distributed(X) else as_table(X)).columns)
         settings = Settings.resolve(self.get_params(deep=False), columns)
-        assortment = read_sales(X, y, settings)
+        assortment = read_sales(X, y, settings.schema)
+        refuse(assortment.findings)
+        self._warn(assortment, assortment.findings, stacklevel=6)
         with reporting(self, len(assortment.members) + 1) as done:
             self._fitted = FittedHierarchy.fit(assortment, settings, done)
             done()
+        self._future_findings: list[Finding] = []
         self.feature_names_in_, self.n_features_in_ = np.array(columns, dtype=object), len(columns)
         return self
 
@@ -239,21 +261,28 @@ class HierarchicalForecaster(
         y : array-like of shape (n_rows,)
         """
         check_is_fitted(self)
-        table = as_table(X)
-        require_columns(table, self._fitted.settings.covariates, "It was a covariate in fit.")
-        self._fitted = self._fitted.update(table, y)
+        old = self._fitted.assortment
+        assortment = read_update(old, as_table(X), y, self._fitted.task.horizon)
+        refuse(assortment.findings)
+        known = {finding[:3] for finding in old.findings}
+        self._warn(
+            assortment, [finding for finding in assortment.findings if finding[:3] not in known]
+        )
+        self._fitted, self._future_findings = self._fitted.update(assortment), []
         return self
 
     def predict(self, X: Frame) -> Floats:
         """Give the reconciled forecast of each row of `X`, in its order."""
-        result = self.forecast_result(as_table(X).to_native())
-        return result.series_forecast[result.rows.period, result.rows.series]
+        return self.forecast_result(as_table(X).to_native()).row_forecasts
 
     def score(self, X: Frame, y: Any, sample_weight: Any = None) -> float:
         """Give the R² of the observed rows. For every level, see :func:`hierarchical_scorer`."""
-        actual = np.asarray(y, dtype=np.float64)
-        weights = read_weights(sample_weight, len(actual)) * ~np.isnan(actual)
-        return float(r2_score(np.nan_to_num(actual), self.predict(X), sample_weight=weights))
+        actual, forecast, observed = observed_rows(self, X, y)
+        return float(
+            r2_score(
+                actual, forecast, sample_weight=read_weights(sample_weight, len(observed))[observed]
+            )
+        )
 
     def forecast(
         self,
@@ -271,6 +300,7 @@ class HierarchicalForecaster(
         X_future : DataFrame, optional
             The covariates of the periods to forecast, and the rows of any new series. Where it has
             no row, events are off and other covariates take their median of the last 13 periods.
+            A row with an empty id applies to all series that have its tags.
         quantiles : list of float, optional
             Probabilities, each of which gives a column such as ``q10``. Quantiles do not add up.
         aggregate_forecasts : DataFrame, optional
@@ -291,15 +321,26 @@ class HierarchicalForecaster(
         result = self.forecast_result(
             X_future, aggregate_forecasts=aggregate_forecasts, overrides=overrides
         )
+        self._future_findings = result.found
+        self._warn(self._fitted.assortment, result.found)
         return result.to_frame(quantiles, whole_units)
 
     def forecast_result(
-        self, X_future: Frame = None, *, aggregate_forecasts: Frame = None, overrides: Frame = None
+        self,
+        X_future: Frame = None,
+        *,
+        aggregate_forecasts: Frame = None,
+        overrides: Frame = None,
+        hindsight: bool = False,
     ) -> ForecastResult:
-        """Forecast as :meth:`forecast` does, but give arrays that can be reused and explained."""
+        """Forecast as :meth:`forecast` does, but give arrays that can be reused and explained.
+
+        With `hindsight`, the rows of `X_future` come from a sales table, as in a backtest. What
+        they give away is then hidden: their availability, and which cells have a row at all.
+        """
         check_is_fitted(self)
         X_future = X_future.compute() if is_distributed(X_future) else X_future
-        result = predict(self._fitted, X_future, aggregate_forecasts)
+        result = predict(self._fitted, X_future, aggregate_forecasts, hindsight)
         return result if overrides is None else result.overridden(overrides)
 
     def sample_paths(
@@ -333,6 +374,12 @@ class HierarchicalForecaster(
         """The last period of the history."""
         assortment = self._fitted.assortment
         return assortment.calendar.write(np.array([assortment.n_periods - 1])).item()
+
+    @property
+    def findings_(self) -> Frame:
+        """What the rules saw and did."""
+        assortment = self._fitted.assortment
+        return findings_frame(assortment.findings + self._future_findings, assortment.calendar)
 
     @property
     def signed_(self) -> bool:
@@ -401,6 +448,10 @@ class HierarchicalForecaster(
     def residuals_(self) -> Floats:
         """The base forecasts' errors on the holdout."""
         return self._fitted.residuals
+
+    def _warn(self, assortment: Assortment, findings: list[Finding], stacklevel: int = 4) -> None:
+        if assortment.schema.rules.warn:
+            warn_if_material(findings, assortment.volume, "findings_ or check_sales", stacklevel)
 
     def _default_estimator(self) -> Any:
         return LagModel()._default_estimator()

@@ -8,12 +8,15 @@ group opened::
     (their opening sales + prior) / (what their tags suggest + prior)
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from skforecast_hier._panel import Rows, first, ratio, take_series, zero_filled
+from skforecast_hier._panel import first, ratio, take_series, zero_filled
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.forecasting._fitting import FittedHierarchy
 from skforecast_hier.models import History
+from skforecast_hier.sales._future import Future
 
 #: Proportional fitting is exact after one round on a full grid of tags, and close after three.
 _ROUNDS = 3
@@ -35,17 +38,21 @@ def launch_signals(history: History) -> Ints:
 
 
 def launch_forecasts(
-    fitted: FittedHierarchy, rows: Rows, forecast: Floats, signals: Ints
+    fitted: FittedHierarchy, future: Future, forecast: Floats, signals: Ints
 ) -> Floats:
     """Forecast the unsold and the new series from the step at which each is due, and others as 0.
 
-    `forecast` and `signals` have a column for each known series, and `rows` may have further ones.
+    `forecast` and `signals` have a column for each known series, and the future may have further
+    ones.
     """
     n_known, summary, n_periods = len(signals), fitted.series, fitted.assortment.n_periods
+    rows = replace(future.rows, n_periods=len(forecast))
     start = np.append(signals, first(rows.present[n_known:]) if len(rows.keys) > n_known else [])
+    start[future.successions.successor] = len(forecast)  # they inherit their forecast
     due = np.arange(len(forecast))[:, None] >= start
     if not due.any():
         return np.zeros(due.shape)
+    due = due * np.nan_to_num(rows.grid(future.available).T, nan=1)
     known = np.append(np.arange(n_known), np.full(len(start) - n_known, -1))
     live = take_series(summary.launch < n_periods, known, False)
     # A series that sold in the table's first periods was probably there before them.

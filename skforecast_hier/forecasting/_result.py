@@ -14,13 +14,16 @@ from skforecast_hier._panel import (
     new_frame,
     physical_memory,
     quantile_name,
+    zero_filled,
 )
-from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier._typing import Floats, Frame, Ints, Mask
 from skforecast_hier.forecasting._intervals import Spread, quantile
 from skforecast_hier.forecasting._paths import draw_paths
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._layout import read_node_values
 from skforecast_hier.reconciliation import ReconcilerTransformer, round_coherent
+from skforecast_hier.reconciliation._limits import node_limits
+from skforecast_hier.sales._findings import Finding
 
 #: A path's value is held three times over: as drawn, in the long order, and in the frame.
 _BYTES_PER_PATH_CELL = 24
@@ -60,6 +63,11 @@ class ForecastResult:
     forecast: Floats = field(repr=False)
     base_forecast: Floats = field(repr=False)
     model_forecasts: dict[str, Floats] = field(repr=False)
+    is_shut: Mask = field(repr=False)  # the series that cannot sell at each step
+    asked: tuple[Ints, Ints, Ints] = field(
+        repr=False
+    )  # the cells that each of the user's rows covers
+    found: list[Finding] = field(repr=False)
     rows: Rows = field(repr=False)  # the future's rows, with period 0 just after the origin
     time_col: str = field(repr=False)
     backend: Backend = field(repr=False)
@@ -72,6 +80,12 @@ class ForecastResult:
     def series_forecast(self) -> Floats:
         """The columns of `forecast` that are series."""
         return self.forecast[:, self.hierarchy.n_aggregates :]
+
+    @property
+    def row_forecasts(self) -> Floats:
+        """The forecast of each row of the future's table. That of a group's row is their sum."""
+        row, series, step = self.asked
+        return np.bincount(row, self.series_forecast[step, series])
 
     def std(self) -> Floats:
         """Give the standard deviation of the sales at each step and node."""
@@ -138,12 +152,20 @@ class ForecastResult:
 
     def within(self, bounds: Mapping[str, Any]) -> Self:
         """Meet bounds, as :class:`ReconcilerTransformer` takes them. Series give way by size."""
-        series_only = self.forecast.copy()
-        series_only[:, : self.hierarchy.n_aggregates] = np.nan
+        hierarchy = self.hierarchy
+        lower, upper = node_limits(
+            hierarchy, self.forecast, nonnegative=False, fixed=None, bounds=bounds
+        )
+        # Shut series take no part, unless a node of nothing else is told to sell.
+        is_opened = ((lower > 0) | (upper < 0)) & (hierarchy.sum_up(~self.is_shut) == 0)
+        is_shut = self.is_shut & (is_opened @ hierarchy.summing_matrix == 0)
+        series_only = np.full(self.forecast.shape, np.nan)
+        series_only[:, hierarchy.is_series] = np.where(is_shut, np.nan, self.series_forecast)
         reconciler = ReconcilerTransformer(
             self.hierarchy, method="wls_volume", nonnegative=not self.spread.signed, bounds=bounds
         )
-        return replace(self, forecast=reconciler.fit(series_only).transform(series_only))
+        series = reconciler.fit(self.forecast).transform(series_only)[:, hierarchy.is_series]
+        return replace(self, forecast=hierarchy.sum_up(zero_filled(series)), is_shut=is_shut)
 
     def _write(self, values: dict[str, Floats], nodes: Ints) -> Frame:
         """Make a long frame of `nodes`, from arrays with a column for each of them."""

@@ -7,10 +7,10 @@ from typing import Any, Self
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from skforecast_hier._panel import NOT_COVARIATES, as_list, listing
+from skforecast_hier._panel import listing
 from skforecast_hier.forecasting._ensemble import EnsembleSpec
-from skforecast_hier.hierarchy._levels import Levels, tag_columns
 from skforecast_hier.models import BaseModel, SmoothingModel, default_models
+from skforecast_hier.sales._schema import Schema
 
 _AGGREGATIONS = ("weighted_mean", "mean", "sum")
 #: The forecaster's parameters that configure the default models, with their own defaults.
@@ -35,22 +35,13 @@ class Settings:
         The covariates that the aggregates' models see, each with its rule.
     """
 
-    id_cols: list[str]
-    time_col: str
-    tags: list[str]
-    covariates: list[str]
-    partition_by: list[str]
-    freq: str | int | None
-    season_length: int | None
-    gaps: str
-    levels: Levels
+    schema: Schema
     horizon: int
     series: EnsembleSpec
     aggregates: EnsembleSpec
     aggregation: dict[str, str]
     postprocessor: Any
     seed: int
-    n_jobs: int | None
 
     @classmethod
     def resolve(cls, params: Mapping[str, Any], columns: Sequence[str]) -> Self:
@@ -61,34 +52,17 @@ class Settings:
         if learns_above := params["aggregate_estimator"] is not None:
             above = default_models(**options | {"estimator": params["aggregate_estimator"]})
 
-        id_cols, partition_by = as_list(params["id_col"]), as_list(params["partition_by"])
         required = [tag for model in models.values() for tag in model.required_tags()]
-        tags = sorted({*tag_columns(params["levels"]), *partition_by, *required} - set(id_cols))
-        taken = {*id_cols, *tags, params["time_col"], "unique_id", *NOT_COVARIATES}
-        covariates = _covariates(params["covariates"], columns, taken)
-        aggregation = _aggregation(params["covariate_aggregation"] or {}, covariates)
+        schema = Schema.resolve(params, columns, required)
+        aggregation = _aggregation(params["covariate_aggregation"] or {}, list(schema.covariates))
         return cls(
-            id_cols=id_cols,
-            tags=tags,
-            covariates=covariates,
-            partition_by=partition_by,
-            series=EnsembleSpec(models, _blend(params["blend"], models), params["levels"]),
+            schema=schema,
+            horizon=params["horizon"],
+            series=EnsembleSpec(models, _blend(params["blend"], models), schema.levels),
             aggregates=EnsembleSpec(dict(above), None, []),
             aggregation=aggregation if learns_above else {},
             postprocessor=clone(params["postprocessor"], safe=False),
             seed=int(check_random_state(params["random_state"]).randint(2**30)),
-            **{
-                name: params[name]
-                for name in (
-                    "time_col",
-                    "freq",
-                    "season_length",
-                    "gaps",
-                    "levels",
-                    "horizon",
-                    "n_jobs",
-                )
-            },
         )
 
 
@@ -118,12 +92,6 @@ def _blend(given: Any, models: Mapping[str, BaseModel]) -> dict[str, float] | No
     ):
         raise ValueError(f"blend must give positive weights to some of {listing(models)}: {given}.")
     return None if given is None else dict(given)
-
-
-def _covariates(given: Any, columns: Sequence[str], taken: set[str]) -> list[str]:
-    if clash := taken & set(as_list(given)):
-        raise ValueError(f"covariates lists {listing(clash)}, which is a key or a tag. Drop it.")
-    return [name for name in columns if name not in taken] if given is None else as_list(given)
 
 
 def _aggregation(given: Mapping[str, str], covariates: list[str]) -> dict[str, str]:

@@ -66,7 +66,12 @@ class Hierarchy(Nodes):
 
     @classmethod
     def from_frame(
-        cls, frame: Frame, levels: Levels, *, id_col: str | Sequence[str] = "unique_id"
+        cls,
+        frame: Frame,
+        levels: Levels,
+        *,
+        id_col: str | Sequence[str] = "unique_id",
+        time_col: str = "ds",
     ) -> Self:
         """Build the hierarchy of the series in a frame, from their tags.
 
@@ -79,9 +84,16 @@ class Hierarchy(Nodes):
             A dict names the levels. The series themselves are always a level.
         id_col : str or list of str, default="unique_id"
             The columns that identify a series.
+        time_col : str, default="ds"
+            If the frame has this column, a series whose tags change takes its latest ones.
         """
         table = as_table(frame, "frame")
-        keys, _ = Keys.read(table, as_list(id_col), tag_columns(levels))
+        keys, _ = Keys.read(
+            table,
+            as_list(id_col),
+            tag_columns(levels),
+            time_col if time_col in table.columns else None,
+        )
         return cls.from_keys(keys, levels, table.implementation)
 
     @classmethod

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._columns import new_column, new_frame
-from skforecast_hier._panel._times import Times
+from skforecast_hier._panel._columns import new_frame
 from skforecast_hier._typing import Frame
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
 from skforecast_hier.forecasting._ensemble import START_TERM
@@ -54,11 +53,8 @@ def explain_forecast(
     result = as_result(forecaster, X_future)
     hierarchy, step = result.hierarchy, 0
     if date is not None:
-        column = new_column(
-            np.array([date], dtype=None if isinstance(date, np.generic) else object), None
-        )
-        steps, off_grid = result.rows.calendar.locate(Times.from_column(column.alias("date")))
-        if off_grid[0] or not 0 <= (step := int(steps[0])) < len(result.forecast):
+        step, off_grid = result.rows.calendar.period_of(date, "date")
+        if off_grid or not 0 <= step < len(result.forecast):
             first, last = (result.rows.calendar.show(at) for at in (0, len(result.forecast) - 1))
             raise ValueError(
                 f"date={date!r} is not one of the periods forecast, from {first} to {last}."

@@ -21,7 +21,6 @@ from skforecast_hier._panel._keys import group
 from skforecast_hier._panel._reserved import CUTOFF, quantile_columns
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._sales import since_first_sale
-from skforecast_hier._panel._times import Times
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier.metrics._scales import CLASSES, SCALES, class_codes, past_scales
 
@@ -143,8 +142,8 @@ def _scales_from(history: Table, table: Table, fold: Ints, time_col: str) -> dic
     """Give each row its node's scales, from the history before its fold's first date."""
     require_columns(history, ["y"], "It must hold the past sales.")
     past = Rows.read(history, ["unique_id"], time_col)
-    keys, series = past.keys.locate(table.select("unique_id"))
-    rows = Rows.place(keys, series, past.calendar, Times.read(table, time_col))
+    rows = Rows.locate(table, past.keys, past.calendar, time_col)
+    series = rows.series
     sales = past.grid(past.target(history["y"]), 0.0)
     sales[~since_first_sale(sales)] = np.nan
     scales = {name: np.full(len(table), np.nan) for name in SCALES}

@@ -1,19 +1,21 @@
 """What happened after an origin, beside what was forecast."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from skforecast_hier._panel import Calendar, Spelling, Table, positions
 from skforecast_hier._panel._columns import Backend, as_table, new_frame
 from skforecast_hier._panel._grids import carry_forward, zero_filled
 from skforecast_hier._panel._panel import Panel, sales_grid
 from skforecast_hier._panel._reserved import CUTOFF
 from skforecast_hier._panel._rows import Rows
-from skforecast_hier._typing import Floats, Frame
+from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.metrics._scales import past_scales
+from skforecast_hier.sales._findings import Finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Outcome:
     rows : Rows
         Where they lie, with period 0 just after the origin.
     actual : ndarray of shape (n_steps, n_series)
+    late_sales : float
+        What the later series sold.
     """
 
     history: Panel
@@ -37,10 +41,19 @@ class Outcome:
     actual: Floats
     time_col: str
     backend: Backend
+    late_sales: float
 
     @classmethod
-    def read(cls, history: Panel, X: Frame, y: Any, time_col: str, gaps: str) -> Self:
-        """Decode the rows that follow `history`."""
+    def read(
+        cls,
+        history: Panel,
+        X: Frame,
+        y: Any,
+        time_col: str,
+        gaps: str,
+        available_col: str | None = None,
+    ) -> Self:
+        """Decode the rows that follow `history`. Those not fully available are not scored."""
         table = as_table(X)
         rows = Rows.locate(
             table, history.keys.only(), history.calendar.shifted(history.n_periods), time_col
@@ -52,11 +65,48 @@ class Outcome:
                 "does not. Split on dates, with cv=PanelTimeSeriesSplit(horizon=...)."
             )
         rows.check_unique(time_col)
-        actual = sales_grid(table, rows, rows.target(y), gaps)[: history.n_series]
+        target = np.where(_is_available(table, available_col), rows.target(y), np.nan)
+        actual = sales_grid(table, rows, target, gaps)[: history.n_series]
         actual[:, : rows.period.min()] = np.nan  # a splitter's gap
+        late_sales = float(np.nansum(target[rows.series >= history.n_series]))
         known = np.flatnonzero(rows.series < history.n_series)
         X = X if len(known) == len(rows) else table[known].to_native()
-        return cls(history, X, rows.take(known), actual.T, time_col, table.implementation)
+        return cls(
+            history, X, rows.take(known), actual.T, time_col, table.implementation, late_sales
+        )
+
+    def without(self, cells: Rows) -> Self:
+        """Leave cells of the whole table unscored."""
+        actual, calendar = self.actual.copy(), self.rows.calendar
+        series = positions(cells.keys.labels[cells.series], self.history.keys.labels)
+        step = cells.period - (calendar.start - cells.calendar.start) // calendar.step
+        inside = (series >= 0) & (step >= 0) & (step < len(actual))
+        actual[step[inside], series[inside]] = np.nan
+        return replace(self, actual=actual)
+
+    def left_out(self, calendar: Calendar) -> list[Finding]:
+        """Report the series and the cells that are not scored, with periods on `calendar`."""
+        start = (self.rows.calendar.start - calendar.start) // calendar.step
+        late, n_unscored = (
+            self.rows.keys.labels[self.history.n_series :],
+            np.isnan(self.actual).sum(),
+        )
+        origin, messages = f"From the origin {calendar.show(start - 1)},", []
+        if len(late):
+            share = self.late_sales / ((self.late_sales + np.nansum(self.actual)) or 1)
+            messages.append(
+                f"{origin} the {len(late):,} series that first appear later are left out, such as "
+                f"{late[0]!r}. They had {share:.1%} of the sales."
+            )
+        if n_unscored:
+            messages.append(
+                f"{origin} {n_unscored:,} of {self.actual.size:,} cells are not scored, as they "
+                "were empty, unavailable or incomplete."
+            )
+        return [
+            Finding("left_out", None, start, start + len(self.actual) - 1, text)
+            for text in messages
+        ]
 
     def beside(self, hierarchy: Hierarchy, forecasts: Mapping[str, Floats], horizon: int) -> Frame:
         """Make the long frame that :func:`evaluate` reads, from a column per node."""
@@ -80,6 +130,20 @@ class Outcome:
         columns |= {name: values[step, node] for name, values in columns_ahead.items()}
         columns |= {name: np.append(scales[0][name], scales[1][name])[node] for name in scales[0]}
         return new_frame(columns, self.backend)
+
+
+def observed_rows(forecaster: Any, X: Frame, y: Any) -> tuple[Floats, Floats, Mask]:
+    """Give the actuals and forecasts of the rows that can be scored, and which rows those are."""
+    actual = np.asarray(y, dtype=np.float64).ravel()
+    observed = ~np.isnan(actual) & _is_available(as_table(X), forecaster.available_col)
+    forecast = forecaster.forecast_result(X, hindsight=True).row_forecasts
+    return actual[observed], forecast[observed], observed
+
+
+def _is_available(table: Table, column: str | None) -> Mask:
+    if column is None or column not in table.columns:
+        return np.ones(len(table), dtype=bool)
+    return ~(Spelling().read(table[column]) < 1)
 
 
 def seasonal_naive(history: Panel, n_steps: int) -> Floats:

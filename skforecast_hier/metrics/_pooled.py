@@ -1,5 +1,6 @@
 """Errors as shares of the volume, in the form of scikit-learn's metrics."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils.validation import check_consistent_length
 
 from skforecast_hier._panel._grids import ratio
 from skforecast_hier._params import StrOptions, validate_params
+from skforecast_hier.metrics._outcome import observed_rows
 
 
 def wape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
@@ -79,5 +81,30 @@ def demand_scorer(metric: str = "wape_plus_bias", *, power: float = 1.5) -> Any:
     -2.0
     """
     if metric == "tweedie_deviance":
-        return make_scorer(_tweedie_deviance, greater_is_better=False, power=power)
-    return make_scorer(wape if metric == "wape" else _wape_plus_bias, greater_is_better=False)
+        return _RowScorer(_tweedie_deviance, power=power)
+    return _RowScorer(wape if metric == "wape" else _wape_plus_bias)
+
+
+class _RowScorer:
+    """A scorer of scikit-learn's, which keeps from a forecaster what the test rows give away."""
+
+    def __init__(self, error: Any, **options: Any) -> None:
+        self._error = partial(error, **options)
+        self._scorer = make_scorer(error, greater_is_better=False, **options)
+
+    def __call__(self, estimator: Any, X: Any, y: Any, **params: Any) -> float:
+        forecaster = getattr(estimator, "best_estimator_", estimator)
+        if not hasattr(forecaster, "forecast_result"):
+            return float(self._scorer(estimator, X, y, **params))
+        actual, forecast, observed = observed_rows(forecaster, X, y)
+        return -self._error(
+            actual,
+            forecast,
+            **{k: np.asarray(v)[observed] for k, v in params.items() if v is not None},
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        """Leave metadata routing to scikit-learn's scorer."""
+        if name == "_scorer":  # it is being unpickled
+            raise AttributeError(name)
+        return getattr(self._scorer, name)

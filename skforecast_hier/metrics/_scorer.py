@@ -59,7 +59,11 @@ class _HierarchicalScorer:
         if _are_training_rows(history, X, y, keeper.time_col):
             return np.nan
         outcome = Outcome.read(
-            history, X, y, keeper.time_col, keeper.gaps if is_forecaster else "missing"
+            history,
+            X,
+            y,
+            keeper.time_col,
+            *((keeper.gaps, keeper.available_col) if is_forecaster else ("missing",)),
         )
         levels = self.levels if self.levels is not None else getattr(keeper, "levels", [[]])
         if absent := [name for name in tag_columns(levels) if name not in history.keys.columns]:
@@ -69,7 +73,7 @@ class _HierarchicalScorer:
             )
         hierarchy = Hierarchy.from_keys(history.keys, levels, outcome.backend)
         if keeper is estimator and is_forecaster:  # it also forecasts the rows that an export omits
-            series = keeper.forecast_result(outcome.X).series_forecast
+            series = keeper.forecast_result(outcome.X, hindsight=True).series_forecast
         else:
             series = np.full(outcome.actual.shape, np.nan)
             series[outcome.rows.period, outcome.rows.series] = estimator.predict(outcome.X)

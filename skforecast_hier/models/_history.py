@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skforecast_hier._panel import Closures, Panel, has_sale, latest
+from skforecast_hier._panel import Panel, has_sale, latest
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.models._seasons import seasonal_index
 
@@ -30,7 +30,7 @@ class History(Panel):
         The sales to learn from. They are NaN before a series' first sale, where it was closed and
         where it was unobserved. Returns are floored at zero, unless the sales are `signed`.
     raw_sales : ndarray of shape (n_series, n_periods)
-        The same without the floor, and with the zeros of closed periods.
+        The same without the floor, and with the values that the rules did not believe.
     outage : ndarray of shape (n_series, n_periods)
         True for the zeros of `sales` that turned out to be a stock-out or a long closure.
     season : ndarray of shape (n_series, n_periods + horizon) or wider
@@ -76,20 +76,21 @@ class History(Panel):
 
     @classmethod
     def build(
-        cls, panel: Panel, closures: Closures, task: Task, season: Floats | None = None
+        cls, cleaned: Panel, raw_sales: Floats, task: Task, season: Floats | None = None
     ) -> Self:
-        """Clean a panel as it was read, and compute its seasonal index unless that is given."""
-        sales = closures.when_open(panel)
-        sales = sales if task.signed else sales.clip(0, out=sales)
-        cleaned = replace(panel, sales=sales, outage=closures.outage)
+        """Floor the `cleaned` sales in place, and compute their seasonal index if need be."""
+        if not task.signed:
+            cleaned.sales.clip(0, out=cleaned.sales)
         season = _season(cleaned, task.horizon, task.signed) if season is None else season
         fields = {name: getattr(cleaned, name) for name in Panel.__annotations__}
-        return cls(**fields, **task._asdict(), raw_sales=panel.sales, season=season)
+        return cls(**fields, **task._asdict(), raw_sales=raw_sales, season=season)
 
     @property
     def volume(self) -> Floats:
-        """Each series' absolute sales in the last `horizon` periods, which weigh its errors."""
-        return np.nansum(np.abs(self.sales[:, -self.horizon :]), axis=1)
+        """Each series' absolute sales in the last horizon that was observed, to weigh errors."""
+        last = np.abs(self.sales[:, -self.horizon :])
+        before = np.nansum(np.abs(self.sales[:, -2 * self.horizon : -self.horizon]), axis=1)
+        return np.where(np.isnan(last).all(axis=1), before, np.nansum(last, axis=1))
 
     def hold_out(self, start: int) -> tuple[Self, Self]:
         """Give the history before `start` to fit on, and all of it to forecast the rest from.
@@ -100,7 +101,7 @@ class History(Panel):
         season = _season(self.until(start), max(n_held_out, self.horizon), self.signed)
         replay = replace(self, season=season, n_held_out=n_held_out)
         if n_held_out < self.horizon:  # the history is shorter than three horizons
-            replay = replay.with_future(None, "", self.horizon - n_held_out)
+            replay = replay.with_future(self.horizon - n_held_out)
         return replay.until(start), replay
 
     def take(self, series: Any) -> Self:

@@ -32,6 +32,10 @@ from skforecast_hier.regression._contributions import Contributions, NoTreesErro
 
 #: Fewer training rows than this teach nothing, so smoothing forecasts in the regressor's place.
 _FEWEST_ROWS = 10
+#: With fewer missing values in a column, a regressor cannot learn what one means, and LightGBM
+#: reads it as 0. So such a column is filled, and an unobserved last period does not look like no
+#: sales.
+_FEWEST_GAPS = 50
 #: A fit on more rows than this takes long enough for the holdout's to be made rougher.
 _SLOW_ROWS = 10_000
 #: Predictions are made this many rows at a time, which keeps their features under 100 MB.
@@ -195,7 +199,8 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
         table = self._builder.table(history, examples)
         if not self._means:  # they fill missing values, and a column without any value is dropped
             means = {name: observed_mean(values[None])[0] for name, values in table.items()}
-            self._means = {name: mean for name, mean in means.items() if not np.isnan(mean)}
+            self._means = {name: float(mean) for name, mean in means.items() if not np.isnan(mean)}
+            self._gappy = {name for name, v in table.items() if np.isnan(v).sum() >= _FEWEST_GAPS}
         quick = history.n_held_out > 0 and len(examples) > _SLOW_ROWS
         hints = Hints(history.signed, self._builder.categories, quick)
         estimator = adapt(seeded(self._new_estimator(), history.seed), hints)
@@ -221,9 +226,10 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
     def _frame(self, estimator: Any, table: Features, history: History, period: Ints) -> Frame:
         """Put the features in the form that the regressor takes."""
         columns = {name: table[name] for name in self._means}
-        if not takes_nan(estimator):
-            for name, values in columns.items():
-                columns[name] = np.where(np.isnan(values), self._means[name], values.astype(float))
+        for name in columns.keys() - (self._gappy if takes_nan(estimator) else set()):
+            columns[name] = np.where(np.isnan(columns[name]), self._means[name], columns[name])
+        if not takes_nan(estimator):  # linear models are better conditioned in double precision
+            columns = {name: values.astype(np.float64) for name, values in columns.items()}
         if wants_period(estimator):
             columns[PERIOD] = history.calendar.numbers(period)
         return new_frame(columns, history.calendar.backend)

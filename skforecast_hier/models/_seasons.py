@@ -36,10 +36,21 @@ def seasonal_index(history: Panel, n_ahead: int) -> Floats:
     >>> seasonal_index(forecaster.history_, n_ahead=7)[0, -7:].round(1)
     array([0.5, 0.5, 0.5, 0.5, 1. , 3. , 1. ], dtype=float32)
     """
-    calendar, n_periods = history.calendar, history.n_periods
+    sales = np.where(False if history.outage is None else history.outage, np.nan, history.sales)
+    clock = history.calendar.clock_periods(history.n_periods + n_ahead)
+    if clock is None:
+        return _index(sales, history, n_ahead)
+    # Shoppers follow the local clock, so the index is made on that, and then looked up.
+    past = clock[: history.n_periods]
+    local = np.full((history.n_series, past.max() + 1), np.nan)
+    local[:, past] = sales
+    return _index(local, history, clock.max() - past.max())[:, clock]
+
+
+def _index(sales: Floats, history: Panel, n_ahead: int) -> Floats:
+    calendar, n_periods = history.calendar, sales.shape[1]
     cycle = max((length for length in calendar.seasons[:-1] if 2 * length <= n_periods), default=1)
     index = np.ones((history.n_series, n_periods + n_ahead), dtype=np.float32)
-    sales = np.where(False if history.outage is None else history.outage, np.nan, history.sales)
     if cycle > 1:
         index[:] = weekly_profile(sales, cycle)[:, np.arange(index.shape[1]) % cycle]
         index *= profile_drift(sales / index[:, :n_periods], cycle, n_ahead)

@@ -13,9 +13,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skforecast_hier._panel import blocks, has_sale, latest, observed_mean, ratio
+from skforecast_hier._panel import blocks, has_sale, hashed, latest, observed_mean, ratio
 from skforecast_hier._typing import Floats, Mask
-from skforecast_hier.features._examples import Examples, hashed
+from skforecast_hier.features._examples import Examples
 from skforecast_hier.features._trailing import spans
 from skforecast_hier.models._history import History
 

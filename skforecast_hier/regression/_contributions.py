@@ -9,8 +9,13 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
-from skforecast_hier._panel._columns import as_table, column_names, is_frame
-from skforecast_hier._panel._covariates import read_categories, read_numbers
+from skforecast_hier._panel._columns import (
+    as_table,
+    column_names,
+    is_frame,
+    read_categories,
+    read_numbers,
+)
 from skforecast_hier._typing import Floats
 from skforecast_hier._wrapping import steps_of
 

@@ -83,10 +83,10 @@ def test_a_christmas_item(end, low, high):
 
 
 def test_closed_days_and_a_promotion_every_other_week():
-    frame = panel(n_periods=734, freq="D", start="2022-01-01")
+    frame = panel(n_periods=1099, freq="D", start="2021-01-01")
     frame = frame.assign(promo=(frame.ds - pd.Timestamp("2021-12-27")).dt.days // 7 % 2)
     frame = frame.assign(y=frame.y * (1 + frame.promo))
-    closed = (frame.ds.dt.day_of_week == 6) | (frame.ds.dt.strftime("%m%d") == "1225")
+    closed = (frame.ds.dt.day_of_week == 6) | (frame.ds.dt.strftime("%m%d") == "1227")
     past, future = cut(frame, 14)
     result = future.assign(forecast=fitted(past[~closed[past.index]], 14).predict(future))
     assert (result.forecast[closed] == 0).all()

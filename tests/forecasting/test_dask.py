@@ -6,6 +6,7 @@ from pathlib import Path
 
 import dask.dataframe as dd
 import joblib
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
@@ -23,6 +24,7 @@ OPTIONS = {
     "levels": [[], ["store"], ["item"], ["dept"], ["region"]],
     "horizon": 3,
     "partition_by": "store",
+    "rules": sh.SalesRules(warn=False),
 }
 pytestmark = pytest.mark.xdist_group("dask")
 
@@ -112,3 +114,15 @@ def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, tmp_path):
         fitted(PAST, estimator=Ridge(), **OPTIONS).forecast(FUTURE),
         atol=1e-4,
     )
+
+
+def test_the_rules_give_the_local_result(client):
+    frame = PAST.assign(listed=PAST.index % 9 > 0, old=PAST.unique_id.map({"I02_S1": "I01_S1"}))
+    frame.loc[(frame.unique_id == "I03_S1") & (frame.ds < "2022-06-01"), "store"] = "S2"
+    frame = frame[(frame.store != "S3") | (frame.ds < frame.ds.max())].copy()
+    frame.loc[frame.index[5], "ds"] = frame.ds.max() + pd.Timedelta(weeks=9)
+    options = OPTIONS | {"available_col": "listed", "predecessor_col": "old"}
+    remote, local = (fitted(f, **options) for f in (dd.from_pandas(frame, npartitions=3), frame))
+    assert {"stray_date", "incomplete_period", "moved_series"} < set(local.findings_.kind)
+    assert_frame_equal(remote.findings_, local.findings_)
+    assert_frame_equal(remote.forecast(), local.forecast())

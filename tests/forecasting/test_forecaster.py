@@ -247,7 +247,7 @@ def test_progress_is_shown(capsys):
         (panel().assign(units=panel().y), {}, "'units' of X is the target itself"),
         (panel().drop(columns="dept"), {}, "'dept' is missing"),
         (pd.concat([panel(), panel()[:1]]), {}, "Duplicate rows: the series 's0'"),
-        (panel().assign(store=lambda f: f.ds.dt.year), {}, "'s0' has two values of 'store'"),
+        (panel().assign(store=lambda f: f.ds.dt.month), {}, "'s0' has two values of 'store'"),
         (panel().assign(delivered=panel().ds), {}, "'delivered' holds dates"),
         (panel(), {"covariates": ["price"]}, "'price' is missing"),
         (panel(), {"covariates": ["store"]}, "a key or a tag"),
@@ -278,8 +278,7 @@ def test_bad_history(frame, options, message):
         (lambda f: f.assign(ds=f.ds + pd.Timedelta(days=1)), "irregular"),
         (lambda f: pd.concat([f, f[:1]]), "Duplicate rows"),
         (lambda f: f.assign(price=np.inf), "'price' is infinite for the series 'I01_S1'"),
-        (lambda f: f.assign(store="S1"), "two values of 'store'"),
-        (lambda f: f.assign(unique_id=f.unique_id.str.lower()), "Spell them as in fit"),
+        (lambda f: f.assign(unique_id=f.unique_id.str.replace("_", "-")), "Spell them as in fit"),
         (lambda f: f.assign(ds=1), "must hold dates"),
     ],
 )

@@ -63,7 +63,11 @@ def test_backtest_equals_fitting_by_hand(to_frame):
     result = as_pandas(sh.backtest(FORECASTER, to_frame(X), Y.to_numpy(), cv=2, quantiles=[0.5]))
     past, future = cut(SALES, 3)
     last = result[result.cutoff == past.ds.max()].reset_index(drop=True)
-    plan = fitted(past, 3, levels=FORECASTER.levels).forecast(future, [0.5])
+    plan = (
+        fitted(past, 3, levels=FORECASTER.levels)
+        .forecast_result(future, hindsight=True)
+        .to_frame([0.5])
+    )
     assert_allclose(
         last[["forecast", "base_forecast", "q50"]], plan[["forecast", "base_forecast", "q50"]]
     )

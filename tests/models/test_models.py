@@ -13,7 +13,7 @@ import skforecast_hier as sh
 from tests.forecasting.panels import LEVELS, cut, fitted, panel
 from tests.helpers import as_pandas
 
-FRAME = panel(12).assign(y=lambda f: f.y * (1 + f.index // 80))
+FRAME = panel(12).assign(y=np.random.default_rng(0).poisson(20 + np.arange(960) // 80 * 20) * 1.0)
 PAST, FUTURE = cut(FRAME, 4)
 SMOOTHING = ("smoothing", sh.SmoothingModel())
 

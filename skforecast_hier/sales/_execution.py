@@ -30,14 +30,17 @@ def is_distributed(X: Any) -> bool:
     return isinstance(X, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ()))
 
 
-def split_rows(keys: Keys, partition_by: list[str], series: Ints) -> dict[str, Ints]:
-    """Give the positions in `series` that belong to each partition, by its key."""
+def name_partitions(keys: Keys, partition_by: list[str]) -> tuple[list[str], Ints]:
+    """Give the keys of the partitions, and the number of each series' own among them."""
     if not partition_by:
-        return {WHOLE: np.arange(len(series))}
+        return [WHOLE], np.zeros(len(keys), dtype=np.intp)
     owner, example = group([keys.columns[name].codes for name in partition_by], len(keys))
     columns = [keys.columns[name].take(example) for name in partition_by]
-    names = join_keys(columns, [f"{escape(name)}=" for name in partition_by])
-    owner = owner[series]
+    return join_keys(columns, [f"{escape(name)}=" for name in partition_by]).tolist(), owner
+
+
+def split_rows(names: list[str], owner: Ints) -> dict[str, Ints]:
+    """Give the rows of each partition that has any, from the number of each row's partition."""
     ends = np.cumsum(np.bincount(owner, minlength=len(names)))
     pieces = np.split(np.argsort(owner, kind="stable"), ends[:-1])
     return {name: rows for name, rows in zip(names, pieces, strict=True) if len(rows)}

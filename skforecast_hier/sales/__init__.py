@@ -1,0 +1,8 @@
+"""Reading a sales table as it really arrives: the rules, and the findings that they report."""
+
+from skforecast_hier.sales._check import check_sales
+from skforecast_hier.sales._complete import complete_panel
+from skforecast_hier.sales._findings import SalesDataWarning
+from skforecast_hier.sales._rules import SalesRules
+
+__all__ = ["SalesDataWarning", "SalesRules", "check_sales", "complete_panel"]

@@ -1,0 +1,252 @@
+"""From ``X_future`` to the cells that it speaks of."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from skforecast_hier._panel import (
+    Calendar,
+    Coded,
+    Rows,
+    Table,
+    as_table,
+    first,
+    gather,
+    indicator,
+    listing,
+    new_frame,
+    positions,
+    ratio,
+    require_columns,
+    take_rows,
+)
+from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier.sales._assortment import Assortment
+from skforecast_hier.sales._closures import foreseen
+from skforecast_hier.sales._declared import read_availability, read_predecessors
+from skforecast_hier.sales._execution import split_rows
+from skforecast_hier.sales._findings import Finding, largest
+from skforecast_hier.sales._group_rows import is_group_row, match_group_rows
+from skforecast_hier.sales._mistyped import respelled
+from skforecast_hier.sales._partition import FutureRows
+
+
+class Successions(NamedTuple):
+    """The series that replace others from some step on, with a value for each pair."""
+
+    successor: Ints
+    predecessor: Ints
+    start: Ints
+
+    def moved(self, forecast: Floats) -> Floats:
+        """Give the change to a forecast of shape (n_steps, n_series) that hands the demand over."""
+        change = np.zeros_like(forecast)
+        has_begun = np.arange(len(forecast))[:, None] >= self.start
+        if len(self.start):
+            n_heirs = (has_begun @ indicator(self.predecessor).T)[:, self.predecessor]
+            amounts = forecast[:, self.predecessor] * ratio(has_begun, n_heirs, 0)
+            np.add.at(change.T, self.successor, amounts.T)
+            np.subtract.at(change.T, self.predecessor, amounts.T)
+        return change
+
+
+@dataclass(frozen=True, eq=False)
+class Future:
+    """What is known of the periods to forecast, with period 0 just after the origin.
+
+    Attributes
+    ----------
+    rows : Rows
+        A row for each cell that is spoken of. Its keys have any new series after the known ones.
+    asked : tuple of ndarray
+        A row of the user's table, a series and a period, for each cell that such a row covers.
+    available : ndarray of shape (n_rows,)
+    parts : dict
+        The rows of each partition.
+    """
+
+    rows: Rows
+    asked: tuple[Ints, Ints, Ints]
+    available: Floats
+    successions: Successions
+    parts: dict[str, FutureRows]
+    findings: list[Finding]
+
+
+def read_future(
+    assortment: Assortment, X: Frame, horizon: int, n_spare: int, hindsight: bool = False
+) -> Future:
+    """Decode the future's rows, which may run `n_spare` closed periods past the `horizon`.
+
+    With `hindsight` they come from a sales table, so their availability is not used.
+    """
+    schema, known = assortment.schema, assortment.keys
+    rows, none = (
+        Rows.empty(known, assortment.calendar.shifted(assortment.n_periods)),
+        np.empty(0, np.intp),
+    )
+    if X is None:
+        return Future(
+            rows,
+            (none,) * 3,
+            none,
+            Successions(none, none, none),
+            {},
+            _uncovered(assortment, rows, horizon),
+        )
+    table = as_table(X, "X_future")
+    require_columns(
+        table,
+        schema.covariates,
+        "It was a covariate in fit, so it is needed for the future too. If it is not known in "
+        "advance, leave it out with covariates=.",
+    )
+    table, findings = respelled(table, known) if schema.rules.match_ids else (table, [])
+    is_group = is_group_row(table, assortment)
+    own = np.flatnonzero(~is_group)
+    if len(own):
+        rows = _locate(table if len(own) == len(table) else table[own], assortment, rows.calendar)
+    n_steps = horizon + assortment.n_closed_next(n_spare)
+    rows.check_horizon(0, n_steps, start=0)
+    rows.check_unique(schema.time_col)
+    rows.check_some_known(len(known))
+    successions = (
+        _successions(table[own], rows, assortment) if len(own) else Successions(none, none, none)
+    )
+
+    names = [
+        name
+        for name in (schema.covariates if hindsight else schema.value_cols)
+        if name in table.columns
+    ]
+    values, asked = table.select(schema.time_col, *names), (own, rows.series, rows.period)
+    if is_group.any():
+        asked, rank = match_group_rows(table, is_group, rows, assortment, n_steps)
+        rows, values = _merged(
+            values, replace(rows, series=asked[1], period=asked[2]), asked[0], rank
+        )
+    available = np.full(len(rows), np.nan)
+    if schema.available_col in names:
+        available = read_availability(values[schema.available_col], rows)
+    if not hindsight:
+        findings += _uncovered(assortment, rows, horizon) + _launches(rows, len(known), successions)
+    parts = _by_partition(assortment, rows, values, successions, not is_group.any(), hindsight)
+    return Future(rows, asked, available, successions, parts, findings)
+
+
+def _locate(table: Table, assortment: Assortment, calendar: Calendar) -> Rows:
+    """Find each row's series. Only new ones need tags, as the known ones keep theirs."""
+    known, time_col = assortment.keys, assortment.schema.time_col
+    rows = Rows.locate(table, known.only(), calendar, time_col)
+    if len(new := np.flatnonzero(rows.series >= len(known))):
+        known, _ = known.merged(known.read_alike(table[new], time_col)[0])
+    return replace(rows, keys=known)
+
+
+def _successions(table: Table, rows: Rows, assortment: Assortment) -> Successions:
+    """Find the successors that the history did not know of, and the step of their first row."""
+    column, pairs = assortment.schema.predecessor_col, {}
+    if column in table.columns:
+        pairs = read_predecessors(table[column], rows, assortment.keys)
+        pairs = {new: old for new, old in pairs.items() if assortment.predecessors.get(new) != old}
+    if not pairs:
+        return Successions(*np.empty((3, 0), dtype=np.intp))
+    successor, predecessor = (
+        positions(np.array(list(v), dtype=object), rows.keys.labels)
+        for v in (pairs, pairs.values())
+    )
+    return Successions(successor, predecessor, first(rows.present[successor]))
+
+
+def _merged(values: Table, claims: Rows, source: Ints, rank: Ints) -> tuple[Rows, Table]:
+    """Make one row of each cell. In each column, the row of lowest `rank` that has a value wins."""
+    cells, cell = np.unique(claims.cells, return_inverse=True)
+    order, columns = np.argsort(-rank, kind="stable"), {}
+    for name in values.columns:
+        has_value = order[Coded.read(values[name]).codes[source[order]] >= 0]
+        winner = np.full(len(cells), -1)
+        winner[cell[has_value]] = source[has_value]  # the last one written stays
+        columns[name] = gather(values[name], winner)
+    series, period = np.divmod(cells, claims.shape[1])
+    return replace(claims, series=series, period=period), nw.from_native(
+        new_frame(columns, values.implementation)
+    )
+
+
+def _by_partition(
+    assortment: Assortment,
+    rows: Rows,
+    values: Table,
+    successions: Successions,
+    spread: bool,
+    hindsight: bool,
+) -> dict[str, FutureRows]:
+    """Give each partition its series' rows. A new successor's stand in for its predecessor's."""
+    n_known, series = len(assortment.keys), rows.series
+    kept = np.flatnonzero(series < n_known)
+    if (is_new := successions.successor >= n_known).any():
+        source, end = np.arange(len(rows.keys)), np.full(len(rows.keys), rows.shape[1])
+        source[successions.successor[is_new]] = successions.predecessor[is_new]
+        np.minimum.at(end, successions.predecessor[is_new], successions.start[is_new])
+        kept, series = (
+            np.flatnonzero((source[series] < n_known) & (rows.period < end[series])),
+            source[series],
+        )
+        kept = np.sort(
+            kept[np.unique(series[kept] * rows.shape[1] + rows.period[kept], return_index=True)[1]]
+        )
+    number, position = assortment.places
+    pieces = split_rows(list(assortment.members), number[series[kept]])
+    return {
+        key: FutureRows(
+            take_rows(values, kept[own]),
+            position[series[kept[own]]],
+            rows.period[kept[own]],
+            spread,
+            hindsight,
+        )
+        for key, own in pieces.items()
+    }
+
+
+def _uncovered(assortment: Assortment, rows: Rows, horizon: int) -> list[Finding]:
+    """Report the open periods without any row. It is material if a full table stops short."""
+    counts = np.bincount(rows.period, minlength=horizon)[:horizon]
+    periods = np.flatnonzero(
+        (counts == 0) & ~foreseen(assortment.calendar, assortment.closed, horizon)
+    )
+    if not (len(periods) and assortment.schema.covariates):
+        return []
+    stops_short = (
+        len(rows)
+        and periods[0] > rows.period.max() > 0
+        and 2 * counts[counts > 0].min(initial=len(rows)) >= assortment.row_counts[-1]
+    )
+    message = (
+        f"X_future has no row for {len(periods)} of the {horizon} periods, from "
+        f"{rows.calendar.show(periods[0])}. In those, events are off and prices are at their usual "
+        f"level. Pass their {listing(assortment.schema.covariates)} if you know them."
+    )
+    start, end = assortment.n_periods + periods[[0, -1]]
+    return [Finding("uncovered_period", None, start, end, message, float(bool(stops_short)))]
+
+
+def _launches(rows: Rows, n_known: int, successions: Successions) -> list[Finding]:
+    new = np.setdiff1d(np.arange(n_known, len(rows.keys)), successions.successor)
+
+    def describe(i: int) -> tuple[str, None, None, str]:
+        label = rows.keys.labels[new[i]]
+        return (
+            label,
+            None,
+            None,
+            (
+                f"The series {label!r} first appears in X_future, so it is forecast from its tags "
+                "and added to the plan. If it replaces another, name that one in "
+                "predecessor_col=."
+            ),
+        )
+
+    return largest("launch", np.zeros(len(new)), describe)

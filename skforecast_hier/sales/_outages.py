@@ -1,0 +1,121 @@
+"""Runs of zeros that are too unlikely to be a lack of demand."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from skforecast_hier._panel import (
+    Panel,
+    blocks,
+    group,
+    has_sale,
+    indicator,
+    observed_mean,
+    running_sum,
+)
+from skforecast_hier._threads import in_threads
+from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.sales._findings import Finding, largest
+
+#: A single series' outage lasts at least this long.
+_FEWEST_PERIODS = 3
+#: A group is busy if this many of its series usually sell. One silent period is then an outage.
+_BUSY_SELLERS = 4
+
+
+def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Mask, list[Finding]]:
+    """Find runs of zeros that are less likely than `chance`, after which sales resumed.
+
+    A run that recurs a season earlier or later is an off-season, and is left alone. The groups of
+    each tag are judged too, as a slow seller's own zeros would not show that its store was shut.
+    The cells that are `declared` available are never an outage.
+    """
+    sales, seasons = panel.sales, panel.calendar.seasons
+    is_zero = sales == 0 if declared is None else (sales == 0) & ~declared
+    found, size = np.zeros(sales.shape, dtype=bool), observed_mean(np.abs(sales), default=0)
+    findings: list[Finding] = []
+
+    def record(runs: Ints, groups: Ints, label: Callable[[int], str]) -> None:
+        """Add runs of groups. Those that a coarser group has covered already are not reported."""
+        touched = np.flatnonzero(np.isin(groups, runs[0]))
+        rows, row = np.unique(groups[touched], return_inverse=True)
+        own, start, stop = np.searchsorted(rows, runs[0]), runs[1], runs[2]
+        edges = np.zeros((len(rows), panel.n_periods), dtype=np.int8)
+        edges[own, start], edges[own, stop] = 1, -1
+        fresh = (
+            edges.cumsum(axis=1, dtype=np.int8).astype(bool)[row]
+            & is_zero[touched]
+            & ~found[touched]
+        )
+        found[touched] |= fresh
+        lost = running_sum(indicator(row) @ (fresh * size[touched, None]))
+        lost = lost[own, stop] - lost[own, start]
+        cases, member = np.flatnonzero(lost > 0), touched[group([row], len(row))[1]][own]
+
+        def describe(number: int) -> tuple[str, int, int, str]:
+            run = cases[number]
+            return (
+                label(member[run]),
+                start[run],
+                stop[run] - 1,
+                (
+                    f"{label(member[run])!r} sold nothing and then resumed, which is too unlikely "
+                    "for a lack of demand. Those zeros are unobserved. To believe them, declare "
+                    "them available with available_col=, or pass SalesRules(outage_chance=None)."
+                ),
+            )
+
+        findings.extend(largest("outage", lost[cases], describe))
+
+    sold, observed = (mask.astype(np.float32) for mask in (has_sale(sales), ~np.isnan(sales)))
+    for tag, groups in sorted(panel.keys.named_groupings().items(), key=lambda item: item[1].max()):
+        members = indicator(groups)
+        sellers = np.where(members @ observed > 0, members @ sold, np.nan)
+        if (runs := _unlikely_runs(sellers, seasons, chance, brief=True)).size:
+            record(runs, groups, partial(panel.keys.group_label, tag))
+    parts = in_threads(
+        lambda block: _unlikely_runs(sales[block], seasons, chance) + np.c_[[block.start, 0, 0]],
+        blocks(*sales.shape),
+    )
+    if (runs := np.hstack(parts)).size:
+        record(runs, np.arange(len(sales)), panel.keys.labels.__getitem__)
+    return found, findings
+
+
+def _unlikely_runs(
+    sales: Floats, seasons: tuple[int, ...], chance: float, brief: bool = False
+) -> Ints:
+    """Give the row, the first period and the stop of each outage, with a column for each."""
+    sold, zero = has_sale(sales), sales == 0
+    series, period = np.nonzero(sold)
+    between = np.flatnonzero(
+        (np.diff(period) > (1 if brief else _FEWEST_PERIODS)) & (np.diff(series) == 0)
+    )
+    series, start, stop = series[between], period[between] + 1, period[between + 1]
+    n_sold, n_zero = running_sum(sold, np.int32), running_sum(zero, np.int32)
+
+    def count(running: Floats, shift: int = 0) -> Floats:
+        low, high = (np.clip(edge + shift, 0, sales.shape[1]) for edge in (start, stop))
+        return running[series, high] - running[series, low]
+
+    length = count(n_zero)
+    other_zeros = n_zero[series, -1] - length
+    zero_rate = (other_zeros + 1) / (other_zeros + n_sold[series, -1] + 2)
+    unlikely = (length >= _FEWEST_PERIODS) & (length * np.log(zero_rate) < np.log(chance))
+    if brief:
+        busy = np.nansum(sales, axis=1) >= _BUSY_SELLERS * n_sold[:, -1]
+        unlikely |= busy[series] & (zero_rate < 0.05) & (length > 0)
+    for season in seasons:
+        within_season = stop - start < season
+        seen = np.zeros(len(series))
+        for shift in (-season, season):
+            zeros = count(n_zero, shift)
+            observed = zeros + count(n_sold, shift)
+            as_quiet = observed - zeros <= 0.2 * (1 - zero_rate) * observed
+            unlikely &= ~(within_season & as_quiet & (observed >= np.minimum(length, 4)))
+            seen += observed
+        # With no other year to compare, a run that fills most of one is an off-season.
+        unlikely &= ~(within_season & (seen < 4) & (stop - start > 0.7 * season))
+
+    return np.array([series, start, stop])[:, unlikely]

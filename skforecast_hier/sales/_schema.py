@@ -1,0 +1,87 @@
+"""The roles of a sales table's columns, and the rules that it is read by."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from skforecast_hier._panel import NOT_COVARIATES, as_list, listing
+from skforecast_hier.hierarchy._levels import Levels, tag_columns
+from skforecast_hier.sales._rules import SalesRules, checked_rules, declared_kinds
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """How to read a table.
+
+    Attributes
+    ----------
+    covariates : dict
+        The kind of each, or None if it is to be guessed.
+    vouched : set
+        The covariates that the user has named, and so vouches are known in advance.
+    columns : list
+        All the columns of the table, used or not.
+    """
+
+    id_cols: list[str]
+    time_col: str
+    tags: list[str]
+    covariates: dict[str, str | None]
+    vouched: set[str]
+    columns: list[str]
+    available_col: str | None
+    predecessor_col: str | None
+    partition_by: list[str]
+    levels: Levels
+    freq: str | int | None
+    season_length: int | None
+    gaps: str
+    rules: SalesRules
+    n_jobs: int | None
+
+    @classmethod
+    def resolve(
+        cls, params: Mapping[str, Any], columns: Sequence[str], more_tags: Iterable[str] = ()
+    ) -> Self:
+        """Resolve the parameters of a forecaster, or of ``check_sales``, against the columns."""
+        id_cols, partition_by = as_list(params["id_col"]), as_list(params["partition_by"])
+        tags = sorted({*tag_columns(params["levels"]), *partition_by, *more_tags} - set(id_cols))
+        declared = {params["available_col"], params["predecessor_col"]} - {None}
+        taken = {*id_cols, *tags, *declared, params["time_col"], "unique_id", *NOT_COVARIATES}
+        listed, rules = as_list(params["covariates"]), checked_rules(params["rules"])
+        if clash := taken & set(listed):
+            raise ValueError(
+                f"covariates lists {listing(clash)}, which is a key or a tag, or has another role. "
+                "Drop it."
+            )
+        names = (
+            [name for name in columns if name not in taken]
+            if params["covariates"] is None
+            else listed
+        )
+        kinds = declared_kinds(rules, names, params["price_col"])
+        same = (
+            "time_col",
+            "available_col",
+            "predecessor_col",
+            "levels",
+            "freq",
+            "season_length",
+            "gaps",
+            "n_jobs",
+        )
+        return cls(
+            id_cols=id_cols,
+            tags=tags,
+            covariates=kinds,
+            vouched={*listed, *(name for name, kind in kinds.items() if kind)},
+            columns=list(columns),
+            partition_by=partition_by,
+            rules=rules,
+            **{name: params[name] for name in same},
+        )
+
+    @property
+    def value_cols(self) -> list[str]:
+        """The columns that have a value for each cell."""
+        return [*self.covariates, *as_list(self.available_col)]
