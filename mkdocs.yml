@@ -20,7 +20,7 @@ plugins:
 nav:
   - index.md
   - The weekly job: weekly-job.md
-  - Data rules and leakage: data.md
+  - Sales tables: data.md
   - Base models: models.md
   - Pipelines and tuning: pipelines.md
   - Reconciling other tools' forecasts: reconciliation.md

@@ -55,18 +55,19 @@ def variants(price):
     }
 
 
-def sampled(name, weeks=10_000):
+def sampled(name, horizon, weeks=10_000):
     sales = PANELS[name].load()
     series = np.random.default_rng(0).permutation(np.sort(sales.unique_id.unique()))[:N_SERIES]
     recent = sales.ds > sales.ds.max() - pd.Timedelta(weeks=weeks)
-    return sh.complete_panel(sales[sales.unique_id.isin(series) & recent])
+    origin = sales.ds.drop_duplicates().sort_values().iloc[-horizon - 1]
+    return sh.complete_panel(sales[sales.unique_id.isin(series) & recent], cutoff=origin)
 
 
 def tuned_pipeline():
     """Lags, MOLS and weighted HEFS, tuned on one earlier origin, against seasonal naive."""
     header("Panel", "WAPE", "Bias", "Seasonal naive's WAPE")
     for name, panel in PANELS.items():
-        sales, cv = sampled(name), sh.PanelTimeSeriesSplit(1, horizon=panel.horizon)
+        sales, cv = sampled(name, panel.horizon), sh.PanelTimeSeriesSplit(1, horizon=panel.horizon)
         train, test = (sales.iloc[rows] for rows in next(cv.split(sales)))
         regressor = sh.TweedieSampleWeighter(sh.HEFSRegressor())
         model = make_pipeline(sh.LagFeatures(panel.horizon), sh.MOLSSelector(), regressor)
@@ -81,7 +82,7 @@ def tuned_pipeline():
 
 
 def study(name, price):
-    sales = sampled(name, weeks=156)
+    sales = sampled(name, HORIZON, weeks=156)
     train, test = (
         sales.iloc[rows] for rows in next(sh.PanelTimeSeriesSplit(1, horizon=HORIZON).split(sales))
     )
