@@ -278,11 +278,8 @@ class HierarchicalForecaster(
     def score(self, X: Frame, y: Any, sample_weight: Any = None) -> float:
         """Give the R² of the observed rows. For every level, see :func:`hierarchical_scorer`."""
         actual, forecast, observed = observed_rows(self, X, y)
-        return float(
-            r2_score(
-                actual, forecast, sample_weight=read_weights(sample_weight, len(observed))[observed]
-            )
-        )
+        weights = read_weights(sample_weight, len(observed))[observed]
+        return float(r2_score(actual, forecast, sample_weight=weights))
 
     def forecast(
         self,

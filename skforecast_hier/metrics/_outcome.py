@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, Spelling, Table, positions
+from skforecast_hier._panel import Calendar, Table, positions
 from skforecast_hier._panel._columns import Backend, as_table, new_frame
 from skforecast_hier._panel._grids import carry_forward, zero_filled
 from skforecast_hier._panel._panel import Panel, sales_grid
@@ -15,6 +15,7 @@ from skforecast_hier._panel._rows import Rows
 from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.metrics._scales import past_scales
+from skforecast_hier.sales._declared import available_shares
 from skforecast_hier.sales._findings import Finding
 
 
@@ -143,7 +144,7 @@ def observed_rows(forecaster: Any, X: Frame, y: Any) -> tuple[Floats, Floats, Ma
 def _is_available(table: Table, column: str | None) -> Mask:
     if column is None or column not in table.columns:
         return np.ones(len(table), dtype=bool)
-    return ~(Spelling().read(table[column]) < 1)
+    return ~(available_shares(table[column]) < 1)
 
 
 def seasonal_naive(history: Panel, n_steps: int) -> Floats:

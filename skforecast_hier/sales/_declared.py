@@ -1,12 +1,11 @@
 """What the user has declared: when a series could be sold, and which series it replaces."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from skforecast_hier._panel import (
-    Calendar,
     Coded,
     Column,
     Keys,
@@ -20,6 +19,7 @@ from skforecast_hier._panel import (
     require_columns,
     zero_filled,
 )
+from skforecast_hier._panel._columns import is_number
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.sales._schema import Schema
 
@@ -68,10 +68,11 @@ class Declared:
         retired[self.pairs(keys)[1]] = True
         return retired
 
-    def delisted(self, calendar: Calendar) -> Any:
+    def delisted(self, panel: Panel) -> Mask:
         """Flag the series that have been declared unavailable for the last half year."""
         if self.available is None:
-            return False
+            return np.zeros(panel.n_series, dtype=bool)
+        calendar = panel.calendar
         n_periods = round(_DELISTED_DAYS / calendar.days) if calendar.dated else _DELISTED_PERIODS
         since = self.available[:, -max(n_periods, 1) :]
         return (since == 0).any(axis=1) & ~(since > 0).any(axis=1)
@@ -130,9 +131,17 @@ def _depths(successors: Ints, predecessors: Ints, keys: Keys) -> Ints:
     return depth
 
 
+def available_shares(column: Column) -> Floats:
+    """Read availability as numbers. An empty value says nothing, unless the others are ticks."""
+    is_ticked = not is_number(column) and {v.strip().lower() for v in Coded.read(column).names} == {
+        "x"
+    }
+    return np.nan_to_num(Spelling().read(column), nan=0 if is_ticked else np.nan)
+
+
 def read_availability(column: Column, rows: Rows) -> Floats:
     """Read a flag in any spelling, or a share of the period, with NaN where it is empty."""
-    share = Spelling().read(column)
+    share = available_shares(column)
     if (wrong := (share < 0) | (share > 1)).any():
         raise ValueError(
             f"The column {column.name!r} is {share[wrong.argmax()]:g} for "

@@ -45,8 +45,10 @@ def covariate_findings(
         message = f"The covariate {name!r} is " + (
             "the same throughout each series" if covariate.is_attribute else _ABSENT[covariate.kind]
         )
+        if covariate.shared:
+            message += ". It is the same for every series on a date"
         if covariate.spelling.is_flag:
-            message += ", with {!r} for off and {!r} for on".format(*covariate.spelling.words)  # type: ignore[misc]
+            message += ". It has {!r} for off and {!r} for on".format(*covariate.spelling.words)  # type: ignore[misc]
         if covariate.draws is not None:
             message += ". It is known only where something sold, and drawn at random elsewhere"
         message += f". To change that, pass SalesRules(covariate_kinds={{{name!r}: ...}})."
@@ -78,7 +80,7 @@ def _follows_the_sales(covariate: Covariate, panel: Panel) -> bool:
     )
 
 
-def life_findings(panel: Panel, retired: Mask) -> list[Finding]:
+def life_findings(panel: Panel, retired: Mask, delisted: Mask) -> list[Finding]:
     """Report the series that are new, have ended or never sold, but for those `retired` by name."""
     labels, n_periods, days = panel.keys.labels, panel.n_periods, panel.calendar.days
     sold, observed = has_sale(panel.sales), ~np.isnan(panel.sales)
@@ -107,7 +109,17 @@ def life_findings(panel: Panel, retired: Mask) -> list[Finding]:
     )
     cases = {
         "stopped_series": (has_just_ended, last + 1, f"has just stopped selling. {remedy}"),
-        "ended_series": (has_ended & ~has_just_ended, last + 1, f"has stopped selling. {remedy}"),
+        "ended_series": (
+            has_ended & ~has_just_ended & ~delisted,
+            last + 1,
+            f"has stopped selling. {remedy}",
+        ),
+        "delisted_series": (
+            delisted & (n_sold > 0),
+            last + 1,
+            "has been unavailable for half a year, so it is forecast as 0. If it comes back, "
+            "declare it available in X_future.",
+        ),
         "new_series": (
             is_new,
             launch,

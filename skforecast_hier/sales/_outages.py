@@ -20,7 +20,8 @@ from skforecast_hier.sales._findings import Finding, largest
 
 #: A single series' outage lasts at least this long.
 _FEWEST_PERIODS = 3
-#: A group is busy if this many of its series usually sell. One silent period is then an outage.
+#: A group is busy if this many of its series usually sell, and are unlikely all to be silent by
+#: chance. One silent period is then an outage.
 _BUSY_SELLERS = 4
 
 
@@ -69,10 +70,13 @@ def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Ma
         findings.extend(largest("outage", lost[cases], describe))
 
     sold, observed = (mask.astype(np.float32) for mask in (has_sale(sales), ~np.isnan(sales)))
+    log_zero_rate = np.log(((observed - sold).sum(axis=1) + 0.5) / (observed.sum(axis=1) + 1))
     for tag, groups in sorted(panel.keys.named_groupings().items(), key=lambda item: item[1].max()):
         members = indicator(groups)
         sellers = np.where(members @ observed > 0, members @ sold, np.nan)
-        if (runs := _unlikely_runs(sellers, seasons, chance, brief=True)).size:
+        is_busy = observed_mean(np.where(sellers > 0, sellers, np.nan)) >= _BUSY_SELLERS
+        is_busy &= members @ log_zero_rate < np.log(chance)
+        if (runs := _unlikely_runs(sellers, seasons, chance, is_busy)).size:
             record(runs, groups, partial(panel.keys.group_label, tag))
     parts = in_threads(
         lambda block: _unlikely_runs(sales[block], seasons, chance) + np.c_[[block.start, 0, 0]],
@@ -84,13 +88,13 @@ def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Ma
 
 
 def _unlikely_runs(
-    sales: Floats, seasons: tuple[int, ...], chance: float, brief: bool = False
+    sales: Floats, seasons: tuple[int, ...], chance: float, busy: Mask | None = None
 ) -> Ints:
     """Give the row, the first period and the stop of each outage, with a column for each."""
     sold, zero = has_sale(sales), sales == 0
     series, period = np.nonzero(sold)
     between = np.flatnonzero(
-        (np.diff(period) > (1 if brief else _FEWEST_PERIODS)) & (np.diff(series) == 0)
+        (np.diff(period) > (_FEWEST_PERIODS if busy is None else 1)) & (np.diff(series) == 0)
     )
     series, start, stop = series[between], period[between] + 1, period[between + 1]
     n_sold, n_zero = running_sum(sold, np.int32), running_sum(zero, np.int32)
@@ -103,8 +107,7 @@ def _unlikely_runs(
     other_zeros = n_zero[series, -1] - length
     zero_rate = (other_zeros + 1) / (other_zeros + n_sold[series, -1] + 2)
     unlikely = (length >= _FEWEST_PERIODS) & (length * np.log(zero_rate) < np.log(chance))
-    if brief:
-        busy = np.nansum(sales, axis=1) >= _BUSY_SELLERS * n_sold[:, -1]
+    if busy is not None:
         unlikely |= busy[series] & (zero_rate < 0.05) & (length > 0)
     for season in seasons:
         within_season = stop - start < season

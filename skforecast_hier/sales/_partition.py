@@ -7,6 +7,7 @@ import numpy as np
 
 from skforecast_hier._panel import (
     Calendar,
+    Coded,
     Keys,
     Panel,
     Rows,
@@ -92,7 +93,7 @@ class Verdict:
             cells, found = find_unloaded(replace(left, outage=outage))
             sales[cells], findings = np.nan, findings + found
             unloaded = np.append(unloaded[0], cells[0]), np.append(unloaded[1], cells[1])
-        findings += life_findings(left, declared.retired(panel.keys))
+        findings += life_findings(left, declared.retired(panel.keys), declared.delisted(panel))
         volume = float(observed_mean(np.abs(sales[:, -52:]), default=0).sum())
         return cls(closures, outage, spikes, unloaded, findings, counts, volume)
 
@@ -200,23 +201,29 @@ class SalesPartition:
             ~(declared.available > 0), self.panel
         )
         shut = closures.will_be_shut(extended, horizon, given, (share > 0) & may_open)
-        usual = np.where(declared.delisted(self.panel.calendar), 0, np.ones(len(share)))
-        share = np.where(np.isnan(share), usual[:, None], share)
+        share = np.where(np.isnan(share), ~declared.delisted(self.panel)[:, None], share)
         return share * ~shut * ~declared.retired(self.panel.keys)[:, None]
 
     def unknown_categories(self, future: FutureRows | None) -> list[Finding]:
-        """Report the text in the future's covariates that the history never had."""
+        """Report the future's text that the history never had, and a flag's further numbers."""
+        if future is None:
+            return []
         found = []
-        for name, covariate in self.panel.covariates.items() if future else []:
-            if covariate.spelling.words is not None and not covariate.is_attribute:
-                column = as_table(future.frame)[name]  # type: ignore[union-attr]
-                if len(unknown := covariate.spelling.unknown(column)):
-                    message = (
-                        f"The covariate {name!r} has {listing(unknown)} in X_future, which the "
-                        "history never had, so it counts as absent. Use one of "
-                        f"{listing(covariate.spelling.words)}."
-                    )
-                    found.append(Finding("unknown_category", None, None, None, message, 1))
+        for name, covariate in self.panel.covariates.items():
+            column, spelling = as_table(future.frame)[name], covariate.spelling
+            if spelling.words is not None and not covariate.is_attribute:
+                unknown, effect = spelling.unknown(column), "it counts as absent"
+            elif (spelling.read(column) > 1).any() and np.isin(covariate.values, (0, 1)).all():
+                unknown = Coded.read(column).take(spelling.read(column) > 1).text()[:1]
+                effect = "its effect is a guess"
+            else:
+                continue
+            if len(unknown):
+                message = (
+                    f"The covariate {name!r} has {listing(unknown)} in X_future, which the history "
+                    f"never had, so {effect}. Write it as the history does."
+                )
+                found.append(Finding("unknown_category", None, None, None, message, 1))
         return found
 
     def _decoded(self, future: FutureRows, n_periods: int | None = None) -> tuple[Table, Rows]:

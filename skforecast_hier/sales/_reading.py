@@ -193,7 +193,7 @@ def _read_on_workers(
             frame,
             frame[_TARGET],
             schema,
-            [stray_finding(rows, n_periods, counts[n_periods:].sum())],
+            [stray_finding(rows, n_periods, int(counts[n_periods:].sum()))],
         )
 
     keys, _ = Keys.read(series, schema.id_cols, schema.tags, time_col)

@@ -19,8 +19,9 @@ from skforecast_hier.sales._findings import Finding, largest
 
 #: With fewer sales than this, a series' peak is its second largest value.
 _FEW_SALES = 10
-#: A promotion or a price cut without precedent in the series may multiply its limit by this.
-_COVARIATE_LIFT = 10
+#: A first promotion, a first price cut or a second high period in a row multiplies the limit by
+#: this.
+_NEW_LIFT = 10
 #: A price cut explains a peak if it is this far below the price at the series' other peaks.
 _PRICE_CUT = 0.9
 #: A peak recurs if another year has one within this many days, which is the range of Easter.
@@ -45,7 +46,24 @@ def find_spikes(panel: Panel, spike_ratio: float) -> tuple[tuple[Ints, Ints], li
         lift = np.maximum(
             _shared_lift(panel, series, period, peak), _covariate_lift(panel, series, period, peak)
         )
-        allowed = np.maximum(limit[series] * lift, spike_ratio * _recurrence(panel, series, period))
+        calendar = panel.calendar
+        beside = spike_ratio * _largest_near(panel, series, period, [1, *calendar.seasons[:-1]])
+        reach = round(_RECURRENCE_DAYS / calendar.days) if calendar.dated else 1
+        years = [
+            back + k
+            for back in calendar.years_back(panel.n_periods)
+            for k in range(-reach, reach + 1)
+        ]
+        allowed = np.max(
+            [
+                limit[series] * lift,
+                np.minimum(
+                    beside, limit[series] * _NEW_LIFT
+                ),  # an error is often typed twice running
+                spike_ratio * _largest_near(panel, series, period, years),
+            ],
+            axis=0,
+        )
         series, period, value = (array[value > allowed] for array in (series, period, value))
 
     def describe(i: int) -> tuple[str, int, int, str]:
@@ -83,13 +101,9 @@ def _unit(sales: Floats) -> float:
     return float(steps.min()) if len(steps) else 0
 
 
-def _recurrence(panel: Panel, series: Ints, period: Ints) -> Floats:
-    """Give the largest value beside each cell, a day or week away, or around it in other years."""
-    calendar = panel.calendar
-    reach = round(_RECURRENCE_DAYS / calendar.days) if calendar.dated else 1
-    years = [back + np.arange(-reach, reach + 1) for back in calendar.years_back(panel.n_periods)]
-    distances = np.concatenate([[1, *calendar.seasons[:-1]], *years]).astype(np.intp)
-    others = period[:, None] + np.concatenate([distances, -distances])
+def _largest_near(panel: Panel, series: Ints, period: Ints, distances: list[int]) -> Floats:
+    """Give the largest value of each cell's sign at those distances before and after it."""
+    others = period[:, None] + np.array([0, *distances, *(-distance for distance in distances)])
     is_inside = (others >= 0) & (others < panel.n_periods) & (others != period[:, None])
     values = (
         panel.sales[series[:, None], others * is_inside]
@@ -101,20 +115,20 @@ def _recurrence(panel: Panel, series: Ints, period: Ints) -> Floats:
 def _shared_lift(panel: Panel, series: Ints, period: Ints, peak: Floats) -> Floats:
     """Give how far the other series of any of a cell's groups exceeded their peaks in its period.
 
+    It is a geometric mean, so that one more wrong cell in the group cannot raise it much.
     The suspects of one period are a group too, if there are at least three and far more than usual.
     """
     periods, column = np.unique(period, return_inverse=True)
-    sales = zero_filled(panel.sales[:, periods]).clip(0)
-    own, lift = sales[series, column], np.ones(len(series))
+    excess = np.log(ratio(zero_filled(panel.sales[:, periods]), peak[:, None], 1).clip(1))
+    own, lift = excess[series, column], np.zeros(len(series))
     for groups in panel.keys.groupings():
-        sold, peaks = (indicator(groups) @ sales)[groups[series], column], np.bincount(groups, peak)
-        lift = np.maximum(
-            lift, ratio(sold - own, (peaks[groups[series]] - peak[series]).round(9), 0)
-        )
-    counts, log_lift = np.bincount(column)[column], np.log(ratio(own, peak[series]).clip(1))
+        sums = (indicator(groups) @ (excess * peak[:, None]))[groups[series], column]
+        others = (np.bincount(groups, peak)[groups[series]] - peak[series]).round(9)
+        lift = np.maximum(lift, ratio(sums - own * peak[series], others, 0))
+    counts = np.bincount(column)[column]
     is_crowd = counts >= 3 + 5 * len(series) / panel.n_periods
-    crowd = np.exp(ratio(np.bincount(column, log_lift)[column] - log_lift, counts - 1, 0))
-    return np.where(panel.sales[series, period] > 0, np.maximum(lift, crowd * is_crowd), 1)
+    crowd = ratio(np.bincount(column, own)[column] - own, counts - 1, 0) * is_crowd
+    return np.where(panel.sales[series, period] > 0, np.exp(np.maximum(lift, crowd)), 1)
 
 
 def _covariate_lift(panel: Panel, series: Ints, period: Ints, peak: Floats) -> Floats:
@@ -127,4 +141,4 @@ def _covariate_lift(panel: Panel, series: Ints, period: Ints, peak: Floats) -> F
             explained |= ~np.isnan(now) & (now != covariate.rest) & (now != then)
         elif covariate.kind == "price":
             explained |= now <= _PRICE_CUT * then
-    return np.where(explained, _COVARIATE_LIFT, 1)
+    return np.where(explained, _NEW_LIFT, 1)

@@ -8,6 +8,8 @@ from skforecast_hier.sales._findings import Finding
 
 #: The usual number of rows is the median of this many of the latest periods that have any.
 _RECENT_PERIODS = 28
+#: A period with at most this share of the usual rows has next to none.
+_THIN_SHARE = 0.05
 #: In a table with fewer rows a period, one series that goes on alone for long may be all that is
 #: left.
 _MANY_ROWS = 20
@@ -23,7 +25,7 @@ def real_length(counts: Ints) -> int:
     used = np.flatnonzero(counts)
     crowded = used[counts[used] >= 0.5 * np.quantile(counts[used], 0.75)]
     usual = np.median(counts[crowded[-_RECENT_PERIODS:]])
-    is_thin = counts[used] <= min(max(0.01 * usual, 1), usual / 4)
+    is_thin = counts[used] <= min(max(_THIN_SHARE * usual, 1), usual / 4)
     n_kept = len(used) - int(np.append(is_thin[::-1], False).argmin())
     has_precedent = is_thin[max(n_kept - 366, n_kept // 2) : n_kept].any()
     if has_precedent or (len(used) - n_kept > 3 and usual < _MANY_ROWS):

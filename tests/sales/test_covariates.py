@@ -68,6 +68,11 @@ def test_a_new_category_is_reported():
         assert_allclose(node(model.forecast(FUTURE.assign(promo="tv"))), 1200, rtol=0.1)
 
 
+def test_a_flag_that_is_coded_differently_in_the_future_is_reported():
+    with pytest.warns(sh.SalesDataWarning, match="'promo' has '2' in X_future"):
+        fit(PAST, rules=None).forecast(FUTURE.assign(promo=FUTURE.promo + 1))
+
+
 def test_zero_is_a_temperature_and_a_stock_but_no_price():
     heat, stock = RNG.uniform(0.5, 25, (12, 120)), RNG.integers(5, 60, (12, 120)) * ~PROMO
     past, future = cut(

@@ -17,7 +17,9 @@ IN_STOCK = RNG.random((12, 120)) > 0.3
 STOCK = table(counts() * IN_STOCK, in_stock=IN_STOCK)
 
 
-@pytest.mark.parametrize("values", [[False, True], ["no", "yes"], [0.1, 1], [0.5, 1]], ids=str)
+@pytest.mark.parametrize(
+    "values", [[False, True], ["no", "yes"], [None, "x"], [0.1, 1], [0.5, 1]], ids=str
+)
 def test_sales_without_availability_are_unobserved_or_scaled(values):
     share = np.where(IN_STOCK, 1, values[0] if isinstance(values[0], float) else 0)
     model = fit(
@@ -45,6 +47,7 @@ def test_a_long_delisting_lasts_until_it_is_declared_over():
     listed = (np.arange(120) < 60) | (np.arange(12)[:, None] > 0)
     past, future = cut(table(counts() * listed, listed=listed), 4)
     model = fit(past, available_col="listed")
+    assert model.findings_.kind.tolist() == ["delisted_series"]
     assert_allclose(node(model.forecast()), 1100, rtol=0.03)
     assert_allclose(node(model.forecast(future.assign(listed=True)), "s00"), 100, rtol=0.1)
 

@@ -84,6 +84,20 @@ def test_a_store_that_has_not_loaded(dates, n_missing, partition_by):
     assert_allclose(node(model.forecast(), "store=S1"), 400, rtol=0.06)
 
 
+def test_a_store_that_has_not_loaded_before_a_closed_night():
+    hours = pd.date_range("2024-01-01", periods=24 * 28, freq="h")
+    frame = table(counts(20 * np.isin(hours.hour, range(9, 18)), 12, len(hours)), hours)
+    frame = frame[(frame.store != "S0") | (frame.ds < hours[-48])]
+    plan = fit(frame, 24, max_train_rows=5000).forecast()
+    assert node(plan, "store=S0").sum() == pytest.approx(720, rel=0.06)
+
+
+def test_a_slow_groups_quiet_week_is_no_outage():
+    sales = counts(0.45, 40, 400)
+    assert (sales[::3].sum(axis=0) == 0)[:-1].any() or (sales[1::3].sum(axis=0) == 0)[:-1].any()
+    assert not found(table(sales), "outage")
+
+
 def test_a_file_that_breaks_off():
     frame = table(counts(n_series=40)).sort_values(["ds", "unique_id"])[:-5]
     assert "5 steady sellers" in check(frame).message[0]
@@ -99,10 +113,12 @@ def test_stores_may_load_one_at_a_time():
 
 
 @pytest.mark.parametrize("weeks", [1, 3, 52])
-@pytest.mark.parametrize("n_series", [4, 30])
+@pytest.mark.parametrize("n_series", [4, 50])
 def test_a_stray_date_does_not_move_the_origin(weeks, n_series):
     frame = table(counts(n_series=n_series))
-    stray = frame[119:120].assign(ds=lambda f: f.ds + pd.Timedelta(weeks=weeks))
+    stray = frame[119 : 120 * (1 + n_series // 40) : 120].assign(
+        ds=lambda f: f.ds + pd.Timedelta(weeks=weeks)
+    )
     model = fit(pd.concat([frame, stray]))
     assert_frame_equal(model.forecast(), fit(frame).forecast())
     assert model.findings_.query("kind == 'stray_date'").unique_id.tolist() == ["s00"]
@@ -152,6 +168,15 @@ def test_a_peak_is_kept_for_a_reason(reason):
     assert found(table(sales, promo=promo, price=price), "spike") == ["s00"] * (reason == "none")
 
 
+@pytest.mark.parametrize(
+    "other", [(0, 118), (3, 119), (0, 40)], ids=["before", "sibling", "earlier"]
+)
+def test_two_wrong_cells_do_not_excuse_each_other(other):
+    sales = counts()
+    sales[0, 119] = sales[other] = 10_000
+    assert len(found(table(sales), "spike")) == 2
+
+
 def test_a_promotion_excuses_no_typing_error():
     sales, promo = counts(), np.zeros((12, 120))
     sales[0, 100], promo[0, 100], promo[5, ::9] = 1e5, 1, 1
@@ -178,7 +203,18 @@ def test_a_subtotal_is_refused(own_tag, partition_by):
     assert not found(frame, "total", rules=sh.SalesRules(totals=False))
 
 
+@pytest.mark.parametrize("flaw", ["odd cell", "a little else", "last week only"])
+def test_a_total_need_not_be_perfect(flaw):
+    frame = table(counts())
+    sums = frame.groupby("ds", as_index=False).y.sum().assign(unique_id="All", store="All")
+    sums.y *= {"odd cell": 1 + (WEEK == 115), "a little else": 1.01, "last week only": WEEK == 119}[
+        flaw
+    ]
+    assert found(pd.concat([frame, sums]), "total") == ["All"]
+
+
 def test_series_in_proportion_are_no_totals():
+    assert not found(table(counts(1e5 * (1 + WEEK % 7), 9)), "total")
     assert not found(table(np.outer([1, 2, 3, 6], 10 + WEEK % 7)), "total")
 
 
