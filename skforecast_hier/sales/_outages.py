@@ -23,6 +23,9 @@ _FEWEST_PERIODS = 3
 #: A group is busy if this many of its series usually sell, and are unlikely all to be silent by
 #: chance. One silent period is then an outage.
 _BUSY_SELLERS = 4
+#: How unlikely that silence must be. In a table that also records stock, about half of the cells
+#: that only just pass this were out of stock, against a tenth of all zeros.
+_BRIEF_CHANCE = 1e-3
 
 
 def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Mask, list[Finding]]:
@@ -75,7 +78,7 @@ def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Ma
         members = indicator(groups)
         sellers = np.where(members @ observed > 0, members @ sold, np.nan)
         is_busy = observed_mean(np.where(sellers > 0, sellers, np.nan)) >= _BUSY_SELLERS
-        is_busy &= members @ log_zero_rate < np.log(chance)
+        is_busy &= members @ log_zero_rate < np.log(_BRIEF_CHANCE)
         if (runs := _unlikely_runs(sellers, seasons, chance, is_busy)).size:
             record(runs, groups, partial(panel.keys.group_label, tag))
     parts = in_threads(
