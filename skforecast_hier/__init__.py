@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "datasets": ["make_retail_panel"],
+    "effects": ["KnownEffects"],
     "feature_selection": ["MOLSSelector", "NearDuplicateSelector", "codec"],
     "features": [
         "CalendarFeatures",
@@ -29,8 +30,10 @@ _EXPORTS = {
         "ExplanationDisplay",
         "ForecastDisplay",
         "ParetoFrontDisplay",
+        "PriceResponseDisplay",
         "SplitDisplay",
         "TweedieProfileDisplay",
+        "UpliftDisplay",
         "explain_forecast",
         "feature_contributions",
         "forecast_drivers",
@@ -80,6 +83,7 @@ _PACKAGES = {name: package for package, names in _EXPORTS.items() for name in na
 
 if TYPE_CHECKING:
     from skforecast_hier.datasets import *  # noqa: F403
+    from skforecast_hier.effects import *  # noqa: F403
     from skforecast_hier.feature_selection import *  # noqa: F403
     from skforecast_hier.features import *  # noqa: F403
     from skforecast_hier.forecasting import *  # noqa: F403

@@ -18,9 +18,16 @@ from skforecast_hier._panel._columns import (
     take_rows,
     to_floats,
 )
-from skforecast_hier._panel._covariates import EVENT_SHARE, KINDS, LARGEST_COUNT, Covariate
+from skforecast_hier._panel._covariates import (
+    EVENT_SHARE,
+    KINDS,
+    LARGEST_COUNT,
+    REGULAR_PERIODS,
+    Covariate,
+)
 from skforecast_hier._panel._grids import (
     blocks,
+    carry_forward,
     first,
     hashed,
     latest,
@@ -33,6 +40,7 @@ from skforecast_hier._panel._grids import (
 )
 from skforecast_hier._panel._keys import Keys, escape, find_tags, group, indicator, join_keys
 from skforecast_hier._panel._panel import Panel, check_target_absent, other_columns, sales_grid
+from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
 from skforecast_hier._panel._reserved import NOT_COVARIATES, PERIOD, SKIPPED, STEP, quantile_name
 from skforecast_hier._panel._rows import Rows, physical_memory
 from skforecast_hier._panel._sales import (
@@ -50,8 +58,10 @@ __all__ = [
     "EVENT_SHARE",
     "KINDS",
     "LARGEST_COUNT",
+    "LEAST_INDEX",
     "NOT_COVARIATES",
     "PERIOD",
+    "REGULAR_PERIODS",
     "SKIPPED",
     "STEP",
     "Backend",
@@ -68,6 +78,8 @@ __all__ = [
     "as_list",
     "as_table",
     "blocks",
+    "carry_forward",
+    "centred_mean",
     "check_target_absent",
     "counts_are_signed",
     "escape",

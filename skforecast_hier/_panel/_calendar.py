@@ -30,7 +30,8 @@ class Calendar:
     """Periods of `step` units each, of which period 0 lies `start` units after the epoch.
 
     Days and months follow the local clock, so they ignore daylight saving. They begin `clock`
-    microseconds after midnight, and months on their `day`, where 31 means the month's end.
+    microseconds after midnight, and months on their `day`, where 31 means the month's end. A
+    week's date is its first day, or if it is `dated_by_end` its last.
     """
 
     unit: Unit
@@ -41,6 +42,7 @@ class Calendar:
     day: int = 1
     clock: int = 0
     season_length: int | None = None
+    dated_by_end: bool = False
 
     def __str__(self) -> str:
         if self.unit == "microsecond":
@@ -77,6 +79,10 @@ class Calendar:
             return (self.season_length,) if self.season_length else ()
         short = [round(days / self.days) for days in (1, 7) if self.days < days]
         return tuple(length for length in (*short, self.year or 1) if length > 1)
+
+    def short_cycle(self, n_periods: int) -> int:
+        """Give the length of a week, or else a day, that `n_periods` hold twice, or else 1."""
+        return max((length for length in self.seasons[:-1] if 2 * length <= n_periods), default=1)
 
     def years_back(self, n_periods: int) -> dict[int, float]:
         """Give the distance to the same period in each year within `n_periods`, and its weight.
@@ -148,14 +154,14 @@ class Calendar:
         numbers = np.round((wall - wall[0]) / self.step).astype(np.intp).clip(0)
         return None if np.array_equal(numbers, np.arange(n_periods)) else numbers
 
-    def spans(self, periods: Ints, dated_by_end: bool) -> tuple[Array, Array]:
+    def spans(self, periods: Ints) -> tuple[Array, Array]:
         """Give each period's first day, and the day after its last."""
         start = self.dates(periods).astype("M8[D]")
         if self.unit == "month":
             months = start.astype("M8[M]") - (self.step - 1) * (self.day == 31) * ONE_MONTH
             return months.astype("M8[D]"), (months + self.step * ONE_MONTH).astype("M8[D]")
         length = int(np.ceil(self.days))
-        start = start - (length - 1) * dated_by_end * ONE_DAY
+        start = start - (length - 1) * self.dated_by_end * ONE_DAY
         return start, start + length * ONE_DAY
 
     def numbers(self, periods: Ints) -> Array:

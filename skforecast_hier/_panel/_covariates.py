@@ -86,7 +86,7 @@ class Covariate:
         Given the grid of `sales`, values are drawn for the zeros that an export has left out.
         """
         spelling = Spelling.learn(column, kind)
-        given = rows.finite(spelling.read(column), column.name).astype(dtype)
+        given = _checked(spelling, column, rows, kind).astype(dtype)
         found = cls(np.empty((1, 0)), spelling, is_attribute=_is_attribute(given, rows))
         if kind not in (None, "category"):
             rest = {"event": 0.0, "state": 1.0}.get(str(kind))
@@ -183,7 +183,7 @@ class Covariate:
             usual = np.full(len(past.values), self.rest, dtype=past.values.dtype)
         values = np.repeat(usual[:, None], horizon, axis=1)
         if column is not None and rows is not None and len(rows):
-            given = rows.finite(self.spelling.read(column), column.name)
+            given = _checked(self.spelling, column, rows, self.kind)
             grid = self._spread(given.astype(values.dtype), rows, self.shared and spread)
             if hindsight and self.draws is not None:
                 grid = self._drawn_ahead(grid, rows)
@@ -202,9 +202,7 @@ class Covariate:
 
     def restated(self, column: Column | None, rows: Rows, sales: Floats) -> Self:
         """Write further rows of history over the grid, which grows to the shape of `sales`."""
-        given = (
-            np.empty(0) if column is None else rows.finite(self.spelling.read(column), column.name)
-        )
+        given = np.empty(0) if column is None else _checked(self.spelling, column, rows, self.kind)
         past = self.extended(len(rows.keys)).values
         values, known = np.full(rows.shape, np.nan, dtype=past.dtype), np.zeros(rows.shape, bool)
         values[:, : past.shape[1]] = past
@@ -239,6 +237,19 @@ class Covariate:
     def take(self, series: Any) -> Self:
         """Select series."""
         return self if len(self.values) == 1 else replace(self, values=self.values[series])
+
+
+def _checked(spelling: Spelling, column: Column, rows: Rows, kind: str | None) -> Floats:
+    """Read a value for each row, and refuse an infinity or a negative price."""
+    values = rows.finite(spelling.read(column), column.name)
+    if kind == "price" and (negative := values < 0).any():
+        raise ValueError(
+            f"The price {column.name!r} is {values[negative.argmax()]:g} for "
+            f"{rows.describe(negative.argmax())}, but cannot be negative. Correct it or leave it "
+            "empty. If the column is no price, pass "
+            f"rules=SalesRules(covariate_kinds={{{column.name!r}: 'quantity'}})."
+        )
+    return values
 
 
 def _is_attribute(given: Floats, rows: Rows) -> bool:

@@ -34,6 +34,9 @@ class Panel:
         They may run on past the sales, into the periods to forecast.
     outage : ndarray of the shape of `sales`, or None
         The zeros that turned out to be a closure or a stock-out.
+    explained : frozenset
+        The covariates and parts of the date whose effect has been taken out of the sales, and that
+        the automatic features therefore leave out.
     """
 
     keys: Keys
@@ -41,6 +44,7 @@ class Panel:
     sales: Floats
     covariates: dict[str, Covariate]
     outage: Mask | None = None
+    explained: frozenset[str] = frozenset()
 
     @classmethod
     def read(

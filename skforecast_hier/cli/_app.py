@@ -38,6 +38,13 @@ class DateOrder(StrEnum):
     mdy = "mdy"
 
 
+class Label(StrEnum):
+    """Which day of a week its date is."""
+
+    start = "start"
+    end = "end"
+
+
 def _file(text: str) -> Any:
     return Option(metavar="FILE", help=text)
 
@@ -79,6 +86,17 @@ Freq = Annotated[
         metavar="NAME",
         help="The length of a period, such as D, W or MS, if it is not clear from the dates.",
     ),
+]
+Holidays = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CODE",
+        help="Give each holiday its own effect. A code such as US or DE-BY, a column that holds "
+        "such codes, or a file of dates and a column called name. Repeat it for more.",
+    ),
+]
+WeekLabel = Annotated[
+    Label, Option(help="Whether a week's date is its first or its last day, for --holidays.")
 ]
 Missing = Annotated[
     bool,
@@ -134,7 +152,12 @@ def forecast(
             "as covariates."
         ),
     ] = None,
+    holidays: Holidays = None,
+    label: WeekLabel = Label.start,
     quantiles: Quantiles = None,
+    uplift: Annotated[
+        bool, Option("--uplift", help="Add what the promotions and prices in --future contribute.")
+    ] = False,
     whole_units: WholeUnits = False,
     overrides: Annotated[
         Path | None, _file("Rows like the plan's, whose forecast is held fixed.")
@@ -180,6 +203,8 @@ def backtest(
     future: Annotated[
         Path | None, _file("Take the covariates to be this file's columns, as forecast does.")
     ] = None,
+    holidays: Holidays = None,
+    label: WeekLabel = Label.start,
     quantiles: Quantiles = None,
     partition_by: PartitionBy = None,
     freq: Freq = None,

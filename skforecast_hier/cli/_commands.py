@@ -118,6 +118,7 @@ def _read_sales(options: Options) -> tuple[pl.DataFrame, pl.DataFrame | None]:
             options,
             keys=options.keys,
             numbers=[options.target],
+            optional=options.holiday_names,
             covariates=covariates,
         )
         if options.future:
@@ -133,7 +134,7 @@ def _read_future(
         options.future,
         options,
         keys=options.ids,
-        optional=options.keys,
+        optional=[*options.keys, *options.holiday_names],
         covariates=covariates,
         sales=sales,
     )
@@ -149,6 +150,9 @@ def _on_cluster(options: Options, stack: ExitStack) -> tuple[Any, pl.DataFrame |
     covariates = other_headers(options.future, options) if options.future else []
     sales = require_extra("dask.dataframe", "dask").read_parquet(options.sales)
     wanted = [*options.keys, options.time, options.target, *covariates]
+    wanted += [
+        name for name in options.holiday_names if name in sales.columns and name not in wanted
+    ]
     if absent := [name for name in wanted if name not in sales.columns]:
         raise ValueError(
             f"{options.sales} has no column {absent[0]!r}. Check --id, --time, --target and "
@@ -161,10 +165,23 @@ def _hierarchy(sales: pl.DataFrame, options: Options) -> Hierarchy:
     return Hierarchy.from_frame(sales, options.levels, id_col=options.ids, time_col=options.time)
 
 
-def _forecaster(options: Options) -> forecasting.HierarchicalForecaster:
+def _forecaster(options: Options, sales: Any) -> forecasting.HierarchicalForecaster:
+    like = sales if isinstance(sales, pl.DataFrame) else None
+    calendars = [
+        read_table(
+            path,
+            options,
+            keys=["name"],
+            optional=[*options.keys, *options.holiday_names],
+            sales=like,
+        )
+        for path in options.holiday_files
+    ]
     return forecasting.HierarchicalForecaster(
         levels=options.levels,
         horizon=options.horizon,
+        holidays=[*options.holiday_names, *calendars] or None,
+        label=str(options.label),
         partition_by=names(options.partition_by) or None,
         gaps="missing" if options.gaps_missing else "zero",
         rules=SalesRules(known_afterwards=False),  # only columns that the user has named are read
@@ -190,7 +207,12 @@ def _backtest(options: Options, sales: pl.DataFrame, origins: int) -> pl.DataFra
         progress(0, origins)
         X, y = sales.drop(options.target), sales[options.target]
         return forecasting.backtest(
-            _forecaster(options), X, y, cv=origins, quantiles=_quantiles(options), progress=progress
+            _forecaster(options, sales),
+            X,
+            y,
+            cv=origins,
+            quantiles=_quantiles(options),
+            progress=progress,
         )
 
 
@@ -207,11 +229,11 @@ def _forecast(
         )
     with working("Forecasting"):
         X = sales[[name for name in sales.columns if name != options.target]]
-        forecaster = _forecaster(options).fit(X, sales[options.target])
+        forecaster = _forecaster(options, sales).fit(X, sales[options.target])
         if options.overrides and overrides is not None:
             overrides = labelled(overrides, forecaster.hierarchy_, options, options.overrides)
         result = forecaster.forecast_result(future, overrides=overrides)
-        plan = as_polars(result.to_frame(_quantiles(options), options.whole_units))
+        plan = as_polars(result.to_frame(_quantiles(options), options.whole_units, options.uplift))
     page = ""
     if options.report:
         origins = min(options.origins, (sales[options.time].n_unique() - 3) // options.horizon - 1)

@@ -27,12 +27,15 @@ class Options:
     target: str = "y"
     value: str = "forecast"
     covariates: str | None = None
+    holidays: list[str] | None = None
+    label: str = "start"
     quantiles: str | None = None
     partition_by: str | None = None
     scheduler: str | None = None
     origins: int = 3
     method: str = "wls_struct"
     fixed: list[str] | None = None
+    uplift: bool = False
     whole_units: bool = False
     allow_negative: bool = False
     gaps_missing: bool = False
@@ -87,4 +90,16 @@ class Options:
     def inputs(self) -> list[Path]:
         """The files that are read."""
         paths = (self.sales, self.forecasts, self.future, self.overrides, self.residuals)
-        return [path for path in paths if path is not None]
+        return [path for path in paths if path is not None] + self.holiday_files
+
+    @property
+    def holiday_files(self) -> list[Path]:
+        """The user's own calendars, which unlike codes and columns have an extension."""
+        return [Path(text) for text in self.holidays or [] if Path(text).suffix]
+
+    @property
+    def holiday_names(self) -> list[str]:
+        """The codes of countries, and the columns that hold such codes."""
+        return [
+            name for text in self.holidays or [] if not Path(text).suffix for name in names(text)
+        ]

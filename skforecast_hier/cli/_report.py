@@ -22,7 +22,7 @@ _DRIVERS = {
     r"exponential smoothing|(smoothed|lag|mean)\d+|.*_level|lifetime.*": "Recent sales and trend",
     r"seasonal.*|last_year.*|two_years_ago": "The same season in earlier years",
     r"season\d+_mean\d+|day_of_week|hour": "The weekday or the hour",
-    r"day_of_.*|month|days_from_easter": "The time of the month and the year",
+    r"day_of_.*|month": "The time of the month and the year",
     r"selling_share|since_sale|age|level": "How much and how often a series sells",
     r"_step|trees' baseline|estimator": "",
 }
@@ -91,11 +91,11 @@ def _level_name(level: str) -> str:
 def _drivers(forecast: Any, columns: list[str]) -> list[tuple[str, float]]:
     """Add the features' effects up by what they are about."""
     effects: dict[str, float] = {}
-    for term, effect in forecast_drivers(forecast).iter_rows():
+    for term, effect in forecast_drivers(forecast, detail=True).iter_rows():
         own = [
             name
             for name in columns
-            if re.fullmatch(re.sub(r"\\?\W", ".", re.escape(name)) + "(_.*)?", term)
+            if re.fullmatch(re.sub(r"\\?\W", ".", re.escape(name)) + "([_= ].*)?", term)
         ]
         known = [name for pattern, name in _DRIVERS.items() if re.fullmatch(pattern, term)]
         name = max(own, key=len) if own and (term in own or not known) else [*known, term][0]

@@ -90,7 +90,8 @@ class CalendarFeatures(DateFeatures):
     def fit_panel(self, panel: Panel) -> None:
         if self.parts is None:
             length = panel.calendar.days
-            self.parts_ = [part for part, (low, high) in _DEFAULTS.items() if low <= length < high]
+            suited = [part for part, (low, high) in _DEFAULTS.items() if low <= length < high]
+            self.parts_ = [part for part in suited if part not in panel.explained]
             return
         super().fit_panel(panel)
         if unknown := set(self.parts) - set(PARTS):

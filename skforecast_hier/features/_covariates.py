@@ -129,7 +129,11 @@ class CovariateFeatures(KnownInAdvance):
             values = panel.covariates[name].values
             return bool((np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).any())
 
-        self.columns_ = [name for name in self._numeric(panel) if self.columns or changes(name)]
+        self.columns_ = [
+            name
+            for name in self._numeric(panel)
+            if self.columns or (changes(name) and name not in panel.explained)
+        ]
 
     def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         features, period, length = {}, examples.period, spans(panel.calendar)

@@ -1,16 +1,16 @@
 """Features of holidays and of the user's own events."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from skforecast_hier._extras import require_extra
 from skforecast_hier._panel import _dates
 from skforecast_hier._panel._columns import Coded, as_list, as_table, positions
 from skforecast_hier._panel._grids import running_sum
+from skforecast_hier._panel._holidays import listed_days, public_holidays
 from skforecast_hier._panel._panel import Panel
-from skforecast_hier._panel._times import Times
 from skforecast_hier._params import COUNT, Constraints, StrOptions
 from skforecast_hier._typing import Array, Frame
 from skforecast_hier.features._base import DateFeatures
@@ -116,43 +116,29 @@ class HolidayFeatures(DateFeatures):
 
     def _days(self, country: str, span: Array) -> tuple[Array, Array]:
         """The sorted, distinct days of one country's holidays and events, and their names."""
-        found = {}
+        found: dict[Any, str] = {}
         if country:
-            holidays = require_extra("holidays", "holidays")
-            years = range(_dates.year(span)[0], _dates.year(span)[-1] + 1)
-            code, _, subdivision = country.partition("-")
-            try:
-                known = holidays.country_holidays(code, subdivision or None)
-            except NotImplementedError as error:
-                raise ValueError(
-                    f"The holidays of {country!r} are not known. Use a code such as 'US' or "
-                    "'DE-BY', before any step that turns text into numbers, or pass events=."
-                ) from error
-            # Without a language, the names would follow the machine's locale.
-            language = "en_US" if "en_US" in known.supported_languages else known.default_language
-            found = dict(holidays.country_holidays(code, known.subdiv, years, language=language))
+            public = public_holidays(country, *_dates.year(span).tolist())
+            for day, name in zip(public.days.tolist(), public.names, strict=True):
+                found[day] = f"{found[day]}; {name}" if day in found else name
         if self.events is not None:
-            events = as_table(self.events, "events")
-            times = Times.read(events, self.time_col)
-            days = times.wall.astype("M8[D]")[times.codes]
-            names = (
-                Coded.read(events["name"]).text()
-                if "name" in events.columns
-                else ["event"] * len(days)
+            table = as_table(self.events, "events")
+            listed = listed_days(
+                table, self.time_col, [c for c in table.columns if c == self.country_col]
             )
-            places = [country] * len(days)
-            if self.country_col in events.columns:
-                places = Coded.read(events[self.country_col]).text().tolist()
-            found |= {
-                d: n for d, n, p in zip(days.tolist(), names, places, strict=True) if p == country
-            }
+            holds = np.isin(
+                listed.places.get(str(self.country_col), [""] * len(table)), ["", country]
+            )
+            found |= zip(listed.days[holds].tolist(), listed.names[holds], strict=True)
         dates = sorted(found)
         return np.array(dates, dtype="M8[D]"), np.array([found[day] for day in dates], dtype=object)
 
     def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         calendar, countries = panel.calendar, self._countries(panel)
         first, last = examples.period.min(initial=0), examples.period.max(initial=0)
-        start, stop = calendar.spans(np.arange(first, last + 1), self.label == "end")
+        start, stop = replace(
+            calendar, dated_by_end=calendar.dated_by_end or self.label == "end"
+        ).spans(np.arange(first, last + 1))
         all_days = np.arange(start[0], stop[-1])
         tables = []
         for country in countries.names:

@@ -29,7 +29,7 @@ from skforecast_hier.sales._rules import checked_rules
 
 
 def aggregate_sales(assortment: Assortment, rules: Mapping[str, str]) -> SalesPartition:
-    """Build the aggregates' history, with the covariates in `rules`.
+    """Build the aggregates' history, net of their series' effects, with the covariates in `rules`.
 
     Some series are always out of stock, and a forecast of sales should expect that. Only what is
     hidden beyond a node's usual share, as in a closure, is made up for, and all that was declared

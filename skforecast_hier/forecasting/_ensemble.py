@@ -10,6 +10,8 @@ from sklearn.base import clone
 from skforecast_hier._errors import naming_failures
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints
+from skforecast_hier.effects._effects import Effects
+from skforecast_hier.effects._fitting import EffectSpec
 from skforecast_hier.features._lag_columns import recent_rate
 from skforecast_hier.features._trailing import SalesAsOf
 from skforecast_hier.forecasting._holdout import Holdout, screened_weights
@@ -22,11 +24,15 @@ START_TERM = "recent level"
 
 
 class EnsembleSpec(NamedTuple):
-    """The models to fit, their fixed weights if there are any, and the levels to judge them at."""
+    """The models to fit, their fixed weights if there are any, and the levels to judge them at.
+
+    The `effects` are taken out of the sales first.
+    """
 
     models: dict[str, BaseModel]
     blend: dict[str, float] | None
     levels: Levels
+    effects: EffectSpec | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +43,20 @@ class Ensemble:
     weights: dict[str, float]
 
     @classmethod
-    def fit(cls, spec: EnsembleSpec, history: History, holdout: Holdout) -> tuple[Self, Floats]:
+    def fit(
+        cls, spec: EnsembleSpec, history: History, holdout: Holdout, earlier: Effects
+    ) -> tuple[Self, Floats]:
         """Fit each model twice: on all the history, and without the holdout in order to weigh it.
 
-        Also returns the blended forecast and the actual of each row of the holdout and each series,
-        stacked, with NaN where a series had not begun or was not observed.
+        The `earlier` effects have not seen the holdout. Also returns a stack of the blended
+        forecast, the actual and the effect of each row of the holdout and each series. The first
+        two include that effect, and are NaN where a series had not begun or was not observed.
         """
         prior = spec.blend or {name: m.prior_weight(history) for name, m in spec.models.items()}
         prior = {name: prior[name] for name in spec.models if prior.get(name)} or dict.fromkeys(
             prior, 1.0
         )
-        before, replay = history.hold_out(holdout.start)
+        before, replay = history.hold_out(holdout.start, earlier)
 
         def fit_one(name: str, final: bool) -> Any:
             model = clone(spec.models[name])
@@ -56,11 +65,14 @@ class Ensemble:
 
         tasks = [(name, final) for final in (True, False) for name in prior]
         results = _run_models(fit_one, tasks, spec.models)
-        forecasts = np.array(results[len(prior) :])
         unseen = history.launch > holdout.row_origins[:, None]
         periods = holdout.row_origins + holdout.steps + 1
+        effect = replay.effect[:, periods].T
+        forecasts = np.array(results[len(prior) :]) * effect
         hidden = unseen | history.outage[:, periods].T
-        actual = np.where(hidden, np.nan, history.sales[:, periods].T)
+        actual = np.where(
+            hidden, np.nan, (history.sales[:, periods] * history.effect[:, periods]).T
+        )
 
         weights = np.array(list(prior.values())) / sum(prior.values())
         if spec.blend is None and len(prior) > 1:
@@ -71,12 +83,14 @@ class Ensemble:
             )
         blended = np.where(unseen, np.nan, np.einsum("k,krs->rs", weights, forecasts))
         named = dict.fromkeys(spec.models, 0.0) | dict(zip(prior, weights.tolist(), strict=True))
-        return cls(dict(zip(prior, results, strict=False)), named), np.array([blended, actual])
+        return cls(dict(zip(prior, results, strict=False)), named), np.array(
+            [blended, actual, effect]
+        )
 
     def predict(self, history: History) -> tuple[Floats, Floats]:
         """Give the blended forecast of shape (horizon, n_series), and a stack of each model's own.
 
-        A model without weight is not asked, and its forecast is NaN.
+        They are net of the effects. A model without weight is not asked, and its forecast is NaN.
         """
         forecasts = np.full((len(self.weights), history.horizon, history.n_series), np.nan)
         weights, origin = np.array(list(self.weights.values())), np.array([history.n_periods - 1])
@@ -85,7 +99,12 @@ class Ensemble:
             [(name,) for name, weight in self.weights.items() if weight],
             self.models,
         )
-        return np.einsum("k,khs->hs", weights[weights > 0], forecasts[weights > 0]), forecasts
+        return self.blend(forecasts), forecasts
+
+    def blend(self, forecasts: Floats) -> Floats:
+        """Weigh a stack of each model's forecasts."""
+        weights = np.array(list(self.weights.values()))
+        return np.einsum("k,k...->...", weights[weights > 0], forecasts[weights > 0])
 
     def explain(
         self, history: History, series: Ints, steps: Ints, forecasts: Floats

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from skforecast_hier._panel import ratio, zero_filled
 from skforecast_hier._threads import thread_budget, thread_count
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.forecasting._aggregates import (
@@ -16,6 +17,7 @@ from skforecast_hier.forecasting._aggregates import (
 )
 from skforecast_hier.forecasting._holdout import Holdout
 from skforecast_hier.forecasting._intervals import Spread, steadied_noise
+from skforecast_hier.forecasting._lifts import effect_variance
 from skforecast_hier.forecasting._partition import FittedPartition, Summary
 from skforecast_hier.forecasting._postprocessing import Postprocessors
 from skforecast_hier.forecasting._settings import Settings
@@ -101,7 +103,7 @@ class FittedHierarchy:
         series = Summary(
             *assortment.side_by_side(assortment.partitions.collect(attrgetter("summary")))
         )
-        forecast, actual = series.holdout
+        forecast, actual, effect = series.holdout
         base, volume = hierarchy.sum_up(forecast), hierarchy.sum_up(series.volume[None])[0]
         # A series that was not observed adds no error to the nodes above it.
         filled = hierarchy.sum_up(np.where(np.isnan(actual), forecast, actual))
@@ -110,6 +112,7 @@ class FittedHierarchy:
         own_share, nodes = 0.0, [series]
         if aggregates is not None:
             own, nodes = aggregates.summary.holdout[0], [aggregates.summary, series]
+            own = own * ratio(base, hierarchy.sum_up(forecast / effect), 1)[:, : own.shape[1]]
             own_share = own_forecast_share(base, own, actual, hierarchy, volume)
             base = mix_own_forecasts(base, own, own_share)
         postprocessors, coherent = Postprocessors.fit(
@@ -118,11 +121,13 @@ class FittedHierarchy:
         noise = np.hstack([summary.noise for summary in nodes])
         age = assortment.n_periods - np.hstack([summary.launch for summary in nodes])
         steadied = steadied_noise(noise, age, hierarchy.node_level)
+        lifts = zero_filled(series.volatility * np.log(effect)) ** 2
+        added = effect_variance(hierarchy, coherent[:, hierarchy.is_series], 0, lifts)
         spread = Spread.fit(
             hierarchy,
             steadied,
             volume,
-            (coherent, actual, holdout.steps),
+            (coherent, actual, holdout.steps, added),
             task.horizon,
             task.signed,
         )

@@ -21,7 +21,10 @@ from skforecast_hier._params import (
     validated,
 )
 from skforecast_hier._typing import Floats, Frame
+from skforecast_hier.effects import KnownEffects
+from skforecast_hier.effects._effects import response_frame
 from skforecast_hier.forecasting._fitting import FittedHierarchy
+from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.forecasting._predicting import predict
 from skforecast_hier.forecasting._result import ForecastResult
 from skforecast_hier.forecasting._settings import Settings
@@ -73,7 +76,17 @@ class HierarchicalForecaster(
         A column that names the series whose history this one inherits. The predecessor's demand
         moves to the successor from the successor's first row, which may be in `X_future`.
     price_col : str, default="price"
-        The price, if the table has that column. A price of 0 counts as absent.
+        The price, if the table has that column. A price of 0 counts as absent. Without that
+        column, it is the one that looks like a price and whose cuts most clearly sell.
+    holidays : str, DataFrame or list of them, optional
+        A code such as ``"US"`` or ``"DE-BY"``, which needs the ``holidays`` extra; a tag that holds
+        such codes; or a frame of the date and ``name``, which may have tags to say where each
+        holds. Each name gets its own effect, with the two weeks before it and the week after.
+    label : {"start", "end"}, default="start"
+        Whether a week's date is its first or its last day, which decides the holidays in it.
+    effects : "auto", KnownEffects or None, default="auto"
+        The model of promotions, prices and holidays, whose factors every base model and aggregate
+        works with. With None, only the regressors learn from the covariates.
     rules : SalesRules, optional
         The automatic rules for closures, outages, spikes and so on. By default all are on.
     postprocessor : "auto", post-processor or None, default="auto"
@@ -117,6 +130,9 @@ class HierarchicalForecaster(
     findings_ : DataFrame
         What the rules saw in the history, as from :func:`check_sales`, and in the `X_future` of the
         latest :meth:`forecast`.
+    effects_ : DataFrame
+        The ``unique_id``, the ``covariate`` or holiday, and its ``effect``. For a price that is the
+        elasticity, and otherwise the factor for a flag or for one more unit.
     signed_ : bool
         Whether the target was judged to be really signed, and so is not floored at zero.
     blend_ : dict
@@ -159,6 +175,7 @@ class HierarchicalForecaster(
         "horizon": [COUNT],
         "models": [list, tuple, None],
         "features": "no_validation",
+        "effects": [StrOptions({"auto"}), KnownEffects, None],
         "postprocessor": [StrOptions({"auto"}), REGRESSOR, None],
         "per_step": ["boolean"],
         "blend": [Mapping, None],
@@ -181,6 +198,9 @@ class HierarchicalForecaster(
         available_col: str | None = None,
         predecessor_col: str | None = None,
         price_col: str | None = "price",
+        holidays: Any = None,
+        label: str = "start",
+        effects: Any = "auto",
         rules: SalesRules | None = None,
         postprocessor: Any = "auto",
         partition_by: str | Sequence[str] | None = None,
@@ -207,6 +227,9 @@ class HierarchicalForecaster(
         self.available_col = available_col
         self.predecessor_col = predecessor_col
         self.price_col = price_col
+        self.holidays = holidays
+        self.label = label
+        self.effects = effects
         self.rules = rules
         self.postprocessor = postprocessor
         self.partition_by = partition_by
@@ -251,7 +274,7 @@ class HierarchicalForecaster(
         return self
 
     def update(self, X: Frame, y: Any) -> Self:
-        """Move the origin to the end of newer sales, without training again.
+        """Move the origin to the end of newer sales, without training the regressors again.
 
         Parameters
         ----------
@@ -289,6 +312,7 @@ class HierarchicalForecaster(
         aggregate_forecasts: Frame = None,
         overrides: Frame = None,
         whole_units: bool = False,
+        uplift: bool = False,
     ) -> Frame:
         """Forecast every node over the horizon.
 
@@ -308,6 +332,9 @@ class HierarchicalForecaster(
             size.
         whole_units : bool, default=False
             Whether to finish with :func:`round_coherent`.
+        uplift : bool, default=False
+            Whether to add the column ``uplift``: the forecast less that with the events off and
+            each price at its median of the last 13 periods. Those of `holidays` stay on.
 
         Returns
         -------
@@ -320,7 +347,7 @@ class HierarchicalForecaster(
         )
         self._future_findings = result.found
         self._warn(self._fitted.assortment, result.found)
-        return result.to_frame(quantiles, whole_units)
+        return result.to_frame(quantiles, whole_units, uplift)
 
     def forecast_result(
         self,
@@ -377,6 +404,13 @@ class HierarchicalForecaster(
         """What the rules saw and did."""
         assortment = self._fitted.assortment
         return findings_frame(assortment.findings + self._future_findings, assortment.calendar)
+
+    @property
+    def effects_(self) -> Frame:
+        """Each series' response to each covariate and holiday."""
+        assortment = self._fitted.assortment
+        found = assortment.partitions.collect(FittedPartition.responses)
+        return response_frame((own for _, own in found), assortment.calendar.backend)
 
     @property
     def signed_(self) -> bool:

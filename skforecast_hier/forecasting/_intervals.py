@@ -3,7 +3,7 @@
 Sales follow a gamma distribution with a mass at zero, close to a Tweedie of power 1.5, or a normal
 one if they are signed. The standard deviation is::
 
-    factor * sqrt(pi / 2) * noise * forecast ** 0.75
+    factor * sqrt(pi / 2 * (noise * forecast ** 0.75) ** 2 + what uncertain effects add)
 
 The noise is the node's own mean absolute smoothing error, whose square moves in a line from the
 first step to the last, and ``sqrt(pi / 2)`` turns that into a normal standard deviation. The factor
@@ -103,14 +103,17 @@ class Spread:
         hierarchy: Hierarchy,
         noise: Floats,
         volume: Floats,
-        holdout: tuple[Floats, Floats, Ints],
+        holdout: tuple[Floats, Floats, Ints, Floats],
         horizon: int,
         signed: bool,
     ) -> Self:
-        """Choose the factors by the pinball loss of the holdout's forecasts, actuals and steps."""
-        forecast, actual, steps = holdout
+        """Choose the factors by the pinball loss on the holdout.
+
+        That is given as its forecasts, actuals and steps, and the variance that effects add.
+        """
+        forecast, actual, steps, added = holdout
         spread = cls(horizon, signed, np.ones((2, len(_CV_CLASSES) + 1)))
-        raw, kind = spread._raw(hierarchy, noise, forecast, steps)
+        raw, kind = spread._raw(hierarchy, noise, forecast, steps, added)
         share = hierarchy.level_shares(volume)
         for number in range(spread.factors.size):
             cells = np.flatnonzero((kind == number) & ~np.isnan(actual) & (raw > 0) & (share > 0))
@@ -127,18 +130,18 @@ class Spread:
                 spread.factors.flat[number] = best ** (evidence / (evidence + _PRIOR_ROWS))
         return spread
 
-    def std(self, hierarchy: Hierarchy, noise: Floats, forecast: Floats) -> Floats:
-        """The standard deviation of each step and node."""
-        raw, kind = self._raw(hierarchy, noise, forecast, np.arange(len(forecast)))
+    def std(self, hierarchy: Hierarchy, noise: Floats, forecast: Floats, added: Floats) -> Floats:
+        """The standard deviation of each step and node, given the variance that effects add."""
+        raw, kind = self._raw(hierarchy, noise, forecast, np.arange(len(forecast)), added)
         return raw * self.factors.flat[kind]
 
     def _raw(
-        self, hierarchy: Hierarchy, noise: Floats, forecast: Floats, steps: Ints
+        self, hierarchy: Hierarchy, noise: Floats, forecast: Floats, steps: Ints, added: Floats
     ) -> tuple[Floats, Ints]:
         progress = steps[:, None] / max(self.horizon - 1, 1)
         raw = np.sqrt(np.pi / 2 * ((1 - progress) * noise[0] ** 2 + progress * noise[1] ** 2))
         if not self.signed:
-            raw *= forecast**NOISE_POWER
+            raw = np.sqrt((raw * forecast**NOISE_POWER) ** 2 + added)
         kind = np.digitize(ratio(raw, forecast, 0), _CV_CLASSES) * (not self.signed)
         kind[:, hierarchy.n_aggregates :] += len(_CV_CLASSES) + 1
         return raw, kind

@@ -6,13 +6,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skforecast_hier._panel import observed_mean, positions, take_series
-from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._typing import Array, Floats, Ints
+from skforecast_hier.effects._effects import Effects
+from skforecast_hier.effects._fitting import EffectSpec, fit_effects, refit_effects
 from skforecast_hier.features._trailing import spans
 from skforecast_hier.forecasting._ensemble import Ensemble, EnsembleSpec
 from skforecast_hier.forecasting._holdout import Holdout
+from skforecast_hier.forecasting._lifts import lift_volatility
 from skforecast_hier.models._history import History, Task
 from skforecast_hier.models._smoothing import smoothing_noise
-from skforecast_hier.sales._partition import SalesPartition
+from skforecast_hier.sales._partition import FutureRows, SalesPartition
 
 
 class Summary(NamedTuple):
@@ -23,7 +26,8 @@ class Summary(NamedTuple):
     recent: Floats  # the mean sales lately
     opening: Floats  # the mean sales of the first horizon
     noise: Floats  # (2, n_series): the size of the errors at the first and the last step
-    holdout: Floats  # (2, n_rows, n_series): the base forecasts of the holdout, and its actuals
+    volatility: Floats  # how much lifts vary from one event to the next
+    holdout: Floats  # (3, n_rows, n_series): the holdout's base forecasts, actuals and effects
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,45 +35,98 @@ class FittedPartition(SalesPartition):
     """A partition with its models. The cleaned sales are not kept, as they are quick to make."""
 
     task: Task
+    spec: EffectSpec | None
+    effects: Effects
+    effect: Floats
     season: Floats
     ensemble: Ensemble
     summary: Summary
 
     @classmethod
     def fit(cls, sales: SalesPartition, spec: EnsembleSpec, task: Task, holdout: Holdout) -> Self:
-        """Fit the base models, and weigh them."""
-        history = _history(sales, task)
-        ensemble, checked = Ensemble.fit(spec, history, holdout)
-        summary = _summarise(history, checked)
+        """Fit the effects and the base models, and weigh those."""
+        wanted = None if task.signed else spec.effects
+        effects, earlier = _fit_effects(sales, wanted, holdout.start)
+        history = _history(sales, task, effects)
+        ensemble, checked = Ensemble.fit(spec, history, holdout, earlier)
         return cls(
-            sales.panel, sales.declared, sales.verdict, task, history.season, ensemble, summary
+            sales.panel,
+            sales.declared,
+            sales.verdict,
+            task,
+            wanted,
+            effects,
+            history.effect,
+            history.season,
+            ensemble,
+            _summarise(history, checked),
         )
 
     def history(self) -> History:
         """Give what the models see."""
-        return _history(self, self.task, self.season)
+        return _history(self, self.task, self.effects, self.effect, self.season)
+
+    def history_ahead(self, future: FutureRows | None) -> tuple[History, Floats]:
+        """Give the history with the horizon's covariates and effects, and their `outlook`."""
+        history = self.ahead(self.history(), future, self.task.horizon)
+        outlook = self.effects.outlook(history, history.horizon)
+        return replace(history, effect=np.hstack([history.effect, outlook[0]])), outlook
+
+    def responses(self) -> tuple[Array, dict[str, Floats]]:
+        """Give the series' labels, and their responses to each covariate and holiday."""
+        return self.panel.keys.labels, self.effects.responses(self.panel)
 
     def with_sales(self, newer: SalesPartition) -> Self:
         """Give the trained models a newer history, which may have further series."""
-        history = _history(newer, self.task)
+        effects, _ = _fit_effects(newer, self.spec)
+        # The trees keep the columns that they were trained on, whatever now looks like a price.
+        history = _history(
+            newer, self.task, effects := replace(effects, explained=self.effects.explained)
+        )
         known = positions(newer.panel.keys.labels, self.panel.keys.labels)
         summary = _summarise(history, take_series(self.summary.holdout, known))
-        return replace(super().with_sales(newer), season=history.season, summary=summary)
+        return replace(
+            super().with_sales(newer),
+            effects=effects,
+            effect=history.effect,
+            season=history.season,
+            summary=summary,
+        )
 
 
-def _history(sales: SalesPartition, task: Task, season: Floats | None = None) -> History:
+def _fit_effects(
+    sales: SalesPartition, spec: EffectSpec | None, start: int | None = None
+) -> tuple[Effects, Effects]:
+    """Give the effects of the whole history, and of the periods before any `start`."""
+    if spec is None:
+        return Effects([]), Effects([])
+    evidence = sales.evidence(spec.holidays)
+    effects = fit_effects(evidence, spec)
+    return effects, effects if start is None else refit_effects(effects, evidence.until(start))
+
+
+def _history(
+    sales: SalesPartition,
+    task: Task,
+    effects: Effects,
+    effect: Floats | None = None,
+    season: Floats | None = None,
+) -> History:
     demand = sales.declared.applied(sales.panel)
-    return History.build(sales.verdict.applied(demand), demand.sales, task, season)
+    cleaned = replace(sales.verdict.applied(demand), explained=effects.explained)
+    effect = effects.factors(demand, demand.n_periods) if effect is None else effect
+    return History.build(cleaned, demand.sales, task, effect, season)
 
 
 def _summarise(history: History, holdout: Floats) -> Summary:
-    launch = history.launch
+    launch, noise = history.launch, smoothing_noise(history)
     opening = (launch[:, None] + np.arange(history.horizon)).clip(None, history.n_periods - 1)
     return Summary(
         launch=launch,
         volume=history.volume,
         recent=observed_mean(history.sales[:, -spans(history.calendar).recent :], default=0),
         opening=observed_mean(np.take_along_axis(history.sales, opening, axis=1)),
-        noise=smoothing_noise(history),
+        noise=noise,
+        volatility=np.full(history.n_series, lift_volatility(history, noise[0])),
         holdout=holdout,
     )

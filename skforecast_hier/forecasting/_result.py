@@ -1,6 +1,6 @@
 """One forecast of every node, as arrays."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Self
@@ -14,11 +14,14 @@ from skforecast_hier._panel import (
     new_frame,
     physical_memory,
     quantile_name,
+    ratio,
     zero_filled,
 )
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
 from skforecast_hier.forecasting._intervals import Spread, quantile
+from skforecast_hier.forecasting._lifts import effect_variance
 from skforecast_hier.forecasting._paths import draw_paths
+from skforecast_hier.forecasting._source import Source
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._layout import read_node_values
 from skforecast_hier.reconciliation import ReconcilerTransformer, round_coherent
@@ -34,7 +37,7 @@ class ForecastResult:
     """A forecast as arrays, from which the plan, its paths and its explanations all come.
 
     :meth:`HierarchicalForecaster.forecast_result` makes it. Explanations take it in place of
-    the forecaster, and then ask no model to forecast again.
+    the forecaster, and then share its work.
 
     Attributes
     ----------
@@ -45,9 +48,6 @@ class ForecastResult:
     model_forecasts : dict of ndarray of shape (n_steps, n_known_series)
         Each base model's own forecast, as if every series were open. It is NaN where the model has
         no weight.
-    explain : callable
-        ``explain(series, steps)`` takes an array of positions among the series and one of steps
-        from 0. It splits those cells' blended forecast into terms, each with an amount per cell.
 
     Examples
     --------
@@ -74,7 +74,9 @@ class ForecastResult:
     seed: int = field(repr=False)
     noise: Floats = field(repr=False)
     spread: Spread = field(repr=False)
-    explain: Callable[[Ints, Ints], dict[str, Floats]] = field(repr=False)
+    doubts: Floats = field(repr=False)  # the shared and the own variance of each series' log effect
+    source: Source = field(repr=False)
+    unheld: Floats | None = field(default=None, repr=False)  # the series' forecast before overrides
 
     @property
     def series_forecast(self) -> Floats:
@@ -89,10 +91,33 @@ class ForecastResult:
 
     def std(self) -> Floats:
         """Give the standard deviation of the sales at each step and node."""
-        return self.spread.std(self.hierarchy, self.noise, self.forecast)
+        added = effect_variance(self.hierarchy, self.series_forecast, *self.doubts)
+        return self.spread.std(self.hierarchy, self.noise, self.forecast, added)
+
+    def uplift(self) -> Floats:
+        """Give the forecast less that with events off and regular prices, at each step and node.
+
+        An override changes a series' uplift in proportion to its forecast.
+        """
+        if (regular := self.source.regular) is None:
+            return np.zeros_like(self.forecast)
+        unheld = self.series_forecast if self.unheld is None else self.unheld
+        uplift = (unheld - regular.series_forecast) * ratio(self.series_forecast, unheld, 1)
+        return self.hierarchy.sum_up(uplift)
+
+    def explain(self, series: Ints, steps: Ints, *, detail: bool = False) -> dict[str, Floats]:
+        """Split some cells' blended forecast into the terms of :func:`explain_forecast`.
+
+        It takes an array of positions among the series and one of steps from 0, and gives an amount
+        for each cell by the name of each term.
+        """
+        return self.source.explain(series, steps, detail)
 
     def columns(
-        self, quantiles: Sequence[float] | None = None, whole_units: bool = False
+        self,
+        quantiles: Sequence[float] | None = None,
+        whole_units: bool = False,
+        uplift: bool = False,
     ) -> dict[str, Floats]:
         """Give the plan's columns of values, each of shape (n_steps, n_nodes)."""
         probabilities = np.unique([] if quantiles is None else quantiles).tolist()
@@ -102,6 +127,8 @@ class ForecastResult:
             )
         forecast = round_coherent(self.forecast, self.hierarchy) if whole_units else self.forecast
         columns = {"forecast": forecast, "base_forecast": self.base_forecast}
+        if uplift:
+            columns["uplift"] = self.uplift()
         std = self.std() if probabilities else self.forecast
         for probability in probabilities:
             values = quantile(probability, self.forecast, std, self.spread.signed)
@@ -109,10 +136,15 @@ class ForecastResult:
         return columns
 
     def to_frame(
-        self, quantiles: Sequence[float] | None = None, whole_units: bool = False
+        self,
+        quantiles: Sequence[float] | None = None,
+        whole_units: bool = False,
+        uplift: bool = False,
     ) -> Frame:
         """Write the plan, as :meth:`HierarchicalForecaster.forecast` returns it."""
-        return self._write(self.columns(quantiles, whole_units), np.arange(self.hierarchy.n_nodes))
+        return self._write(
+            self.columns(quantiles, whole_units, uplift), np.arange(self.hierarchy.n_nodes)
+        )
 
     def sample_paths(self, n_paths: int = 100, levels: Sequence[Any] | None = None) -> Frame:
         """Draw possible futures, as :meth:`HierarchicalForecaster.sample_paths` returns them."""
@@ -148,7 +180,8 @@ class ForecastResult:
             self.time_col,
         )
         nodes = np.flatnonzero(~np.isnan(fixed).all(axis=0))
-        return self.within({self.hierarchy.labels[i]: (fixed[:, i],) * 2 for i in nodes})
+        held = self.within({self.hierarchy.labels[i]: (fixed[:, i],) * 2 for i in nodes})
+        return replace(held, unheld=self.series_forecast if self.unheld is None else self.unheld)
 
     def within(self, bounds: Mapping[str, Any]) -> Self:
         """Meet bounds, as :class:`ReconcilerTransformer` takes them. Series give way by size."""

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from skforecast_hier._panel import listing
+from skforecast_hier.effects._estimator import OWN_PARAMETERS, KnownEffects
 from skforecast_hier.forecasting._ensemble import EnsembleSpec
 from skforecast_hier.models import BaseModel, SmoothingModel, default_models
 from skforecast_hier.sales._schema import Schema
@@ -53,12 +54,20 @@ class Settings:
             above = default_models(**options | {"estimator": params["aggregate_estimator"]})
 
         required = [tag for model in models.values() for tag in model.required_tags()]
-        schema = Schema.resolve(params, columns, required)
+        effects = _effects(params["effects"], params["holidays"])
+        schema = Schema.resolve(
+            params, columns, required + (effects.required_tags() if effects else [])
+        )
         aggregation = _aggregation(params["covariate_aggregation"] or {}, list(schema.covariates))
         return cls(
             schema=schema,
             horizon=params["horizon"],
-            series=EnsembleSpec(models, _blend(params["blend"], models), schema.levels),
+            series=EnsembleSpec(
+                models,
+                _blend(params["blend"], models),
+                schema.levels,
+                effects and effects._spec(schema),
+            ),
             aggregates=EnsembleSpec(dict(above), None, []),
             aggregation=aggregation if learns_above else {},
             postprocessor=clone(params["postprocessor"], safe=False),
@@ -84,6 +93,24 @@ def _series_models(given: Any, options: dict[str, Any]) -> dict[str, BaseModel]:
     if not models:
         raise ValueError("models has no model that is not dropped. Pass one, or models=None.")
     return {name: clone(model) for name, model in models.items()}
+
+
+def _effects(given: Any, holidays: Any) -> Any:
+    if given is None:
+        if holidays is not None:
+            raise ValueError("holidays= has no use with effects=None. Leave one of them out.")
+        return None
+    effects, defaults = KnownEffects() if given == "auto" else given, KnownEffects().get_params()
+    effects._validate_params()
+    for name, value in effects.get_params(deep=False).items():
+        if name not in OWN_PARAMETERS and not (
+            type(value) is type(defaults[name]) and value == defaults[name]
+        ):
+            raise ValueError(
+                f"The forecaster reads the table for its effects, so KnownEffects({name}=...) has "
+                f"no use there. Pass {name}= to the forecaster."
+            )
+    return effects
 
 
 def _blend(given: Any, models: Mapping[str, BaseModel]) -> dict[str, float] | None:

@@ -3,6 +3,7 @@
 from skforecast_hier.inspection._account import explain_forecast, forecast_drivers
 from skforecast_hier.inspection._contributions import feature_contributions
 from skforecast_hier.inspection._plot_contributions import ContributionDisplay
+from skforecast_hier.inspection._plot_effects import PriceResponseDisplay, UpliftDisplay
 from skforecast_hier.inspection._plot_forecasts import (
     ErrorDisplay,
     ExplanationDisplay,
@@ -20,8 +21,10 @@ __all__ = [
     "ExplanationDisplay",
     "ForecastDisplay",
     "ParetoFrontDisplay",
+    "PriceResponseDisplay",
     "SplitDisplay",
     "TweedieProfileDisplay",
+    "UpliftDisplay",
     "explain_forecast",
     "feature_contributions",
     "forecast_drivers",

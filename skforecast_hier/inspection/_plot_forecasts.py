@@ -21,6 +21,17 @@ from skforecast_hier.inspection._display import (
 from skforecast_hier.metrics import evaluate
 
 
+def node_history(
+    forecaster: HierarchicalForecaster, result: ForecastResult, node: str, n_periods: int
+) -> tuple[int, Array, Floats]:
+    """Give a node's position, the dates of its latest sales and its forecast, and those sales."""
+    (at,), past = result.hierarchy.find_labels([node], "node"), forecaster.history_
+    members = result.hierarchy.series_under(at)
+    sales = past.sales[members[members < past.n_series], -n_periods:]
+    history = np.where(np.isnan(sales).all(axis=0), np.nan, np.nansum(sales, axis=0))
+    return at, result.rows.calendar.dates(np.arange(-len(history), len(result.forecast))), history
+
+
 @dataclass(eq=False)
 class ForecastDisplay(Display):
     """A node's history, its forecast and an interval.
@@ -55,14 +66,10 @@ class ForecastDisplay(Display):
         ax: Any = None,
     ) -> Self:
         """Plot the last `n_periods` of the node with the label `node`, and its forecast."""
-        result, past = forecaster.forecast_result(X_future), forecaster.history_
-        (at,) = result.hierarchy.find_labels([node], "node")
-        members = result.hierarchy.series_under(at)
-        sales = past.sales[members[members < past.n_series], -n_periods:]
-        history = np.where(np.isnan(sales).all(axis=0), np.nan, np.nansum(sales, axis=0))
+        result = forecaster.forecast_result(X_future)
+        at, dates, history = node_history(forecaster, result, node, n_periods)
         columns = result.columns([(1 - coverage) / 2, (1 + coverage) / 2])
         forecast, base, *interval = (values[:, at] for values in columns.values())
-        dates = result.rows.calendar.dates(np.arange(-len(history), len(forecast)))
         return cls(node, dates, history, forecast, base, np.array(interval), coverage).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -109,11 +116,14 @@ class ExplanationDisplay(Display):
         date: Any = None,
         X_future: Frame = None,
         *,
+        detail: bool = False,
         max_terms: int = 10,
         ax: Any = None,
     ) -> Self:
         """Explain one node and date, with the `max_terms` largest terms apart."""
-        display = cls(explain_forecast(forecaster, node, date, X_future), max_terms).plot(ax)
+        display = cls(
+            explain_forecast(forecaster, node, date, X_future, detail=detail), max_terms
+        ).plot(ax)
         display.ax_.set_title(plain(node))
         return display
 

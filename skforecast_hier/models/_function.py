@@ -39,6 +39,9 @@ class FunctionModel(BaseModel):
 
         It returns the finished forecast: either a number for each row of `future`, in its order,
         or a frame of ``unique_id``, ``ds`` and one further column, in any order.
+    net_of_effects : bool, default=False
+        Whether ``y`` is divided by the known effects, and the function's forecast multiplied by
+        them. Set it for a model that reads no covariates, which would otherwise dilute promotions.
 
     Examples
     --------
@@ -52,10 +55,16 @@ class FunctionModel(BaseModel):
     {'median': 1.0}
     """
 
-    _parameter_constraints: ClassVar[Constraints] = {"func": [callable]}
+    _parameter_constraints: ClassVar[Constraints] = {
+        "func": [callable],
+        "net_of_effects": ["boolean"],
+    }
 
-    def __init__(self, func: Callable[[Frame, Frame], Any]) -> None:
+    def __init__(
+        self, func: Callable[[Frame, Frame], Any], *, net_of_effects: bool = False
+    ) -> None:
         self.func = func
+        self.net_of_effects = net_of_effects
 
     def predict(self, history: History) -> Floats:
         """Call the function on the series that have sold."""
@@ -64,14 +73,21 @@ class FunctionModel(BaseModel):
         live = order[history.launch[order] < history.n_periods]
         if len(live):
             history = history.take(live)
-            result = self.func(_past_frame(history), _future_frame(history))
-            forecast[:, live] = _read_result(result, history).T
+            result = self.func(_past_frame(history, self.net_of_effects), _future_frame(history))
+            effect = history.effect[:, history.n_periods :][:, : history.horizon]
+            forecast[:, live] = (
+                _read_result(result, history) / (1 if self.net_of_effects else effect)
+            ).T
         return forecast
 
 
-def _past_frame(history: History) -> Frame:
+def _past_frame(history: History, net_of_effects: bool) -> Frame:
     series, period = np.nonzero(np.arange(history.n_periods) >= history.launch[:, None])
-    sales = np.where(np.isnan(history.sales) | history.outage, np.nan, history.raw_sales)
+    sales = np.where(
+        np.isnan(history.sales) | history.outage,
+        np.nan,
+        history.sales if net_of_effects else history.raw_sales,
+    )
     columns = history.cell_columns(series, period)
     columns["y"] = new_column(sales[series, period], history.calendar.backend).fill_nan(None)
     return new_frame(columns, history.calendar.backend)

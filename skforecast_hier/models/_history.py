@@ -4,10 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
-from skforecast_hier._panel import Panel, has_sale, latest
-from skforecast_hier._typing import Floats, Mask
+from skforecast_hier._panel import LEAST_INDEX, Panel, has_sale, latest
+from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.effects._effects import Effects
+from skforecast_hier.features._trailing import spans
 from skforecast_hier.models._seasons import seasonal_index
+
+#: Dividing by a small effect magnifies the noise. So a cell is unobserved if its effect is under
+#: this share of 1, and of the mean in this many weeks around it, as a lasting state must stay in
+#: sight.
+_MUTED_SHARE, _MUTED_CYCLES = 0.5, 9
 
 
 class Task(NamedTuple):
@@ -28,13 +36,18 @@ class History(Panel):
     ----------
     sales : ndarray of shape (n_series, n_periods)
         The sales to learn from. They are NaN before a series' first sale, where it was closed and
-        where it was unobserved. Returns are floored at zero, unless the sales are `signed`.
+        where it was unobserved. Returns are floored at zero, unless the sales are `signed`. They
+        are divided by `effect`, so a model forecasts sales without promotions and holidays.
     raw_sales : ndarray of shape (n_series, n_periods)
-        The same without the floor, and with the values that the rules did not believe.
+        The same with the effects, without the floor, and with the values that the rules did not
+        believe.
     outage : ndarray of shape (n_series, n_periods)
         True for the zeros of `sales` that turned out to be a stock-out or a long closure.
     season : ndarray of shape (n_series, n_periods + horizon) or wider
         The :func:`seasonal_index` of each cell, which is 1 where there is no season.
+    effect : ndarray of shape (n_series, n_periods) or wider
+        The factor of :class:`KnownEffects` on each cell, by which the forecaster multiplies a
+        model's forecast. In ``predict``, it runs on through the horizon.
     covariates : dict
         Each has ``at(series, period)``, which looks cells up. In ``predict``, they run on through
         the horizon.
@@ -69,6 +82,7 @@ class History(Panel):
     outage: Mask
     raw_sales: Floats
     season: Floats
+    effect: Floats
     horizon: int
     signed: bool
     seed: int
@@ -76,38 +90,59 @@ class History(Panel):
 
     @classmethod
     def build(
-        cls, cleaned: Panel, raw_sales: Floats, task: Task, season: Floats | None = None
+        cls,
+        cleaned: Panel,
+        raw_sales: Floats,
+        task: Task,
+        effect: Floats,
+        season: Floats | None = None,
     ) -> Self:
-        """Floor the `cleaned` sales in place, and compute their seasonal index if need be."""
+        """Floor and divide the `cleaned` sales in place, and compute their season if need be."""
         if not task.signed:
             cleaned.sales.clip(0, out=cleaned.sales)
+        cleaned = _without(cleaned, effect)
         season = _season(cleaned, task.horizon, task.signed) if season is None else season
         fields = {name: getattr(cleaned, name) for name in Panel.__annotations__}
-        return cls(**fields, **task._asdict(), raw_sales=raw_sales, season=season)
+        return cls(**fields, **task._asdict(), raw_sales=raw_sales, season=season, effect=effect)
 
     @property
     def volume(self) -> Floats:
         """Each series' absolute sales in the last horizon that was observed, to weigh errors."""
-        last = np.abs(self.sales[:, -self.horizon :])
-        before = np.nansum(np.abs(self.sales[:, -2 * self.horizon : -self.horizon]), axis=1)
+        recent = slice(max(self.n_periods - 2 * self.horizon, 0), self.n_periods)
+        sold = np.abs(self.sales[:, recent] * self.effect[:, recent])
+        last, before = sold[:, -self.horizon :], np.nansum(sold[:, : -self.horizon], axis=1)
         return np.where(np.isnan(last).all(axis=1), before, np.nansum(last, axis=1))
 
-    def hold_out(self, start: int) -> tuple[Self, Self]:
+    def recent_season(self, series: Ints) -> Floats:
+        """Give some series' mean seasonal index over the recent periods."""
+        return self.season[series, : self.n_periods][:, -spans(self.calendar).recent :].mean(axis=1)
+
+    def hold_out(self, start: int, effects: Effects) -> tuple[Self, Self]:
         """Give the history before `start` to fit on, and all of it to forecast the rest from.
 
-        The seasonal index of both comes from the periods before `start` alone.
+        The seasonal index of both comes from the periods before `start` alone, as `effects` must.
         """
         n_held_out = self.n_periods - start
-        season = _season(self.until(start), max(n_held_out, self.horizon), self.signed)
-        replay = replace(self, season=season, n_held_out=n_held_out)
-        if n_held_out < self.horizon:  # the history is shorter than three horizons
-            replay = replay.with_future(self.horizon - n_held_out)
+        n_ahead = max(n_held_out, self.horizon)  # the latter if the history is under three horizons
+        replay = self.with_future(n_ahead - n_held_out) if n_held_out < n_ahead else self
+        replay = replace(
+            replay, n_held_out=n_held_out, effect=effects.factors(replay, start + n_ahead)
+        )
+        if effects.sets:
+            gross = replace(replay, sales=self.sales * self.effect)
+            replay = _without(gross, replay.effect[:, : self.n_periods])
+        replay = replace(replay, season=_season(replay.until(start), n_ahead, self.signed))
         return replay.until(start), replay
 
     def take(self, series: Any) -> Self:
         """Select series."""
         selected = super().take(series)
-        return replace(selected, raw_sales=self.raw_sales[series], season=self.season[series])
+        return replace(
+            selected,
+            raw_sales=self.raw_sales[series],
+            season=self.season[series],
+            effect=self.effect[series],
+        )
 
     def until(self, n_periods: int) -> Self:
         """Forget the sales from a period on."""
@@ -121,6 +156,18 @@ class History(Panel):
         past = self.until(origin + 1)
         ended = np.arange(origin + 1) < latest(has_sale(past.sales))[:, -1:]
         return replace(past, outage=past.outage & ended)
+
+
+def _without(panel: Any, effect: Floats) -> Any:
+    """Divide a panel's sales by their effect, in place."""
+    sales, is_muted = panel.sales, effect < _MUTED_SHARE
+    series = np.flatnonzero(is_muted.any(axis=1))
+    width = _MUTED_CYCLES * panel.calendar.short_cycle(panel.n_periods)
+    around = uniform_filter1d(effect[series].clip(None, 1), width)
+    is_muted[series] = effect[series] < np.maximum(_MUTED_SHARE * around, LEAST_INDEX)
+    sales /= effect
+    sales[is_muted] = np.nan
+    return replace(panel, outage=panel.outage & ~is_muted) if is_muted.any() else panel
 
 
 def _season(panel: Panel, n_ahead: int, signed: bool) -> Floats:

@@ -74,9 +74,13 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
 
     Notes
     -----
+    The sales are net of their known effects, so the regressor learns only what those miss. It sees
+    a price as it was at the origin, and so cannot make a higher one sell more.
+
     A row's scale is its series' recent sales per period. The target is ``sales / scale``, so that
     one model serves large and small sellers. For a Tweedie loss of power p, the row's weight is
-    ``scale ** (2 - p)``, which makes the weighted loss equal to that of the sales themselves.
+    ``(scale * effect) ** (2 - p)``, which makes the weighted loss equal to that of the sales
+    themselves.
 
     Examples
     --------
@@ -204,8 +208,10 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
         quick = history.n_held_out > 0 and len(examples) > _SLOW_ROWS
         hints = Hints(history.signed, self._builder.categories, quick)
         estimator = adapt(seeded(self._new_estimator(), history.seed), hints)
-        if self.scale:
-            weights = weights * table[SCALE].astype(np.float64) ** (2 - loss_power(estimator))
+        size = history.effect[examples.series, examples.period] * (
+            table[SCALE] if self.scale else 1
+        )
+        weights = weights * size.astype(np.float64) ** (2 - loss_power(estimator))
         target = history.sales[examples.series, examples.period] / self._builder.scale(table)
         X = self._frame(estimator, table, history, examples.period)
         return fit_with(estimator, X, target, sample_weight=weights / weights.mean())

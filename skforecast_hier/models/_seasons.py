@@ -3,9 +3,9 @@
 import numpy as np
 
 from skforecast_hier._panel import Panel, blocks
+from skforecast_hier._panel._profiles import cycle_profile, profile_drift
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats
-from skforecast_hier.models._profiles import profile_drift, weekly_profile
 from skforecast_hier.models._yearly import YearlyIndex
 
 
@@ -49,10 +49,10 @@ def seasonal_index(history: Panel, n_ahead: int) -> Floats:
 
 def _index(sales: Floats, history: Panel, n_ahead: int) -> Floats:
     calendar, n_periods = history.calendar, sales.shape[1]
-    cycle = max((length for length in calendar.seasons[:-1] if 2 * length <= n_periods), default=1)
+    cycle = calendar.short_cycle(n_periods)
     index = np.ones((history.n_series, n_periods + n_ahead), dtype=np.float32)
     if cycle > 1:
-        index[:] = weekly_profile(sales, cycle)[:, np.arange(index.shape[1]) % cycle]
+        index[:] = cycle_profile(sales, cycle)[:, np.arange(index.shape[1]) % cycle]
         index *= profile_drift(sales / index[:, :n_periods], cycle, n_ahead)
         sales /= index[:, :n_periods]
     if calendar.years_back(n_periods):

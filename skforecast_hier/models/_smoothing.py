@@ -1,6 +1,7 @@
 """Exponential smoothing of the seasonally adjusted sales, for all series at once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,8 @@ NOISE_POWER = 0.75
 _SHARPNESS = 6
 #: The share of the slope that is kept where a line explains nothing, as trends seldom last.
 _DAMPING = 0.3
+#: A period counts half in the noise if its effect has this logarithm, as lifts vary on their own.
+_ORDINARY_EFFECT = 0.2
 
 
 class SmoothingModel(BaseModel):
@@ -70,8 +73,11 @@ class SmoothingModel(BaseModel):
         self, history: History, series: Ints, steps: Ints, start: Floats, forecast: Floats
     ) -> dict[str, Floats]:
         """Credit the seasonal index with its change from the recent periods to the cell's."""
-        recent = history.season[series, : history.n_periods][:, -spans(history.calendar).recent :]
-        seasonal = start * history.season[series, history.n_periods + steps] / recent.mean(axis=1)
+        seasonal = (
+            start
+            * history.season[series, history.n_periods + steps]
+            / history.recent_season(series)
+        )
         return {SEASON_TERM: seasonal - start, "exponential smoothing": forecast - seasonal}
 
 
@@ -82,10 +88,18 @@ def smoothing_noise(history: History) -> Floats:
     -------
     ndarray of shape (2, n_series)
         ``sum(|sales - expected|) / sum(expected ** NOISE_POWER)`` over the past, where a period's
-        weight halves every half year. For signed sales it is the mean absolute error.
+        weight halves every half year, and events count little. For signed sales it is the mean
+        absolute error.
     """
     parts = blocks(*history.sales.shape)
     return np.hstack(in_threads(lambda series: _Smoother(history.take(series)).noise(), parts))
+
+
+def smoothed_sales(history: History) -> Floats:
+    """Give the sales that smoothing expected in each period from the one before, or else 0."""
+    smoother = _Smoother(history)
+    expected = (smoother.rate * smoother.begun)[:, :-1] * smoother.exposure[:, 1:]
+    return np.pad(expected, [(0, 0), (1, 0)])
 
 
 class _Smoother:
@@ -143,14 +157,19 @@ class _Smoother:
         explained = ratio(slope**2 * spread, (weight * adjusted**2).sum(axis=1), 0)
         return slope * (_DAMPING + (1 - _DAMPING) * explained)
 
+    @cached_property
+    def rate(self) -> Floats:
+        """Each series' rate at every period, with the memories that suit it now."""
+        return np.einsum("ks,kst->st", self.memory_weights(self.history.n_periods - 1), self.rates)
+
     def noise(self) -> Floats:
         """Give :func:`smoothing_noise` for these series."""
         n_periods, noise = self.history.n_periods, []
-        rate = np.einsum("ks,kst->st", self.memory_weights(n_periods - 1), self.rates)
         for step in np.minimum([1, self.history.horizon], max(n_periods // 2, 1)):
-            expected = rate[:, :-step] * self.exposure[:, step:]
+            expected = self.rate[:, :-step] * self.exposure[:, step:]
             recency = 0.5 ** (np.arange(n_periods - step, 0, -1) / (self.year / 2))
             weight = ((self.exposure[:, step:] > 0) & self.begun[:, :-step]) * recency
+            weight /= 1 + (np.log(self.history.effect[:, step:n_periods]) / _ORDINARY_EFFECT) ** 2
             size = 1 if self.history.signed else np.maximum(expected, 0) ** NOISE_POWER
             errors = np.abs(self.sold[:, step:] - expected)
             noise.append(ratio((weight * errors).sum(axis=1), (weight * size).sum(axis=1)))

@@ -68,7 +68,9 @@ class TableBuilder:
         scale, seasonal = self._scale_and_season(history, examples)
         given = {name: history.keys.columns[name].codes[examples.series] for name in self.tags}
         for name, covariate in sorted(history.covariates.items()):
-            values = covariate.at(examples.series, examples.period)
+            # What the effects stand for alone, such as a price, is seen as it was at the origin.
+            when = examples.origin if name in history.explained else examples.period
+            values = covariate.at(examples.series, when)
             given[name] = values if covariate.categories is None else np.nan_to_num(values + 1)
         examples = replace(examples, scale=scale if self.scaled else 1)
         features = [step.transform_panel(history, examples) for step in self.steps]

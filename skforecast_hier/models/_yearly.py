@@ -6,11 +6,11 @@ total. A cell's own year is left out, so the index of a training row knows as li
 the index of a future one does. That also lets two regressions find out what to trust::
 
     pooled = sum(share[k] * source[k])
-    index = 1 + pooled + a * pooled + b * (own - pooled) + (1 + pooled) * sum(c[j] * feast[j])
+    index = 1 + pooled + a * pooled + b * (own - pooled) + (1 + pooled) * c * weekend
 
 The shares are non-negative least squares, common to the series of one class of noise. The
-coefficients a, b and c are a ridge regression for each series. A *feast* is the share of a period
-that falls around Easter or on a weekend, less its mean in the other years.
+coefficients a, b and c are a ridge regression for each series. The *weekend* is the share of a
+month that falls on weekends, less its mean in the other years.
 
 References
 ----------
@@ -27,15 +27,13 @@ from skforecast_hier._blending import nonnegative_weights
 from skforecast_hier._panel import (
     Calendar,
     Panel,
-    _dates,
     blocks,
     indicator,
     ratio,
-    running_sum,
     zero_filled,
 )
+from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
 from skforecast_hier._typing import Floats, Ints
-from skforecast_hier.models._profiles import LEAST_INDEX, centred_mean
 
 #: Steady series can trust their own past, and noisy ones cannot, so each class has its own shares.
 _NOISE_CLASSES = 4
@@ -43,9 +41,9 @@ _NOISE_CLASSES = 4
 _SAMPLED_CELLS = 400_000
 #: Sources overlap, and this ridge spreads the weight over those that are nearly the same.
 _SOURCE_RIDGE = 1e-4
-#: The prior standard deviations of a, b and each c. A series' season is seldom a fifth stronger
-#: than the pooled one, and its own past has had its share already. A feast may matter much more.
-_PRIOR_SPREAD = np.array([0.115, 0.058, 0.3, 0.3, 0.3])
+#: The prior standard deviations of a, b and c. A series' season is seldom a fifth stronger
+#: than the pooled one, and its own past has had its share already. Weekends may matter much more.
+_PRIOR_SPREAD = np.array([0.115, 0.058, 0.3])
 #: A source is at most this many times the trend, as a near-zero trend would make it explode.
 _MOST_SOURCE = 20
 
@@ -59,17 +57,12 @@ class _Evidence(NamedTuple):
     noise: Floats  # the mean squared jump in what the groups leave unexplained
 
 
-def moving_days(calendar: Calendar, n_periods: int) -> Floats:
-    """The share of each period that is the week up to Easter, the week after, and a weekend."""
-    if not calendar.dated or calendar.season_length:
+def weekend_share(calendar: Calendar, n_periods: int) -> Floats:
+    """Give a row of each month's share of Fridays to Sundays. Other periods have no row."""
+    if calendar.unit != "month" or calendar.season_length:
         return np.empty((0, n_periods))
-    start, stop = calendar.spans(np.arange(n_periods), dated_by_end=False)
-    days = np.arange(start[0], stop[-1])
-    easter = _dates.days_from_easter(days)
-    kinds = [(easter >= -6) & (easter <= 0), (easter > 0) & (easter <= 7)]
-    kinds += [_dates.day_of_week(days) >= 4] * (calendar.unit == "month")
-    counts, edges = running_sum(np.array(kinds)), (np.array([start, stop]) - start[0]).astype(int)
-    return (counts[:, edges[1]] - counts[:, edges[0]]) / (edges[1] - edges[0])
+    start, stop = calendar.spans(np.arange(n_periods))
+    return (np.busday_count(start, stop, "Fri Sat Sun") / (stop - start).astype(int))[None]
 
 
 class YearlyIndex:
@@ -94,9 +87,11 @@ class YearlyIndex:
             totals = self._other_years(members @ sales), self._other_years(members @ self.trend)
             widths = [1, self.wide] if number == 0 else sorted({1, cycle})
             self.pooled += [(groups, _excess(*totals, width)) for width in widths]
-        feasts = moving_days(panel.calendar, self.length)
+        weekends = weekend_share(panel.calendar, self.length)
         years = self._other_years(np.ones((1, self.n_periods)))
-        self.feasts = feasts - ratio(self._other_years(feasts[:, : self.n_periods]), years, feasts)
+        self.weekends = weekends - ratio(
+            self._other_years(weekends[:, : self.n_periods]), years, weekends
+        )
         self._weigh_sources(np.arange(len(sales))[:: 1 + sales.size // _SAMPLED_CELLS])
 
     def _other_years(self, values: Floats) -> Floats:
@@ -143,7 +138,7 @@ class YearlyIndex:
         sources, target, weight, noise = self._evidence(block)
         pooled = np.einsum("sk,kst->st", self.shares[np.searchsorted(self.limits, noise)], sources)
         moves = np.stack(
-            [pooled, sources[0] - pooled, *(self.feasts[:, None] * (1 + pooled))], axis=1
+            [pooled, sources[0] - pooled, *(self.weekends[:, None] * (1 + pooled))], axis=1
         )
         errors, past = target - pooled[:, : self.n_periods], moves[..., : self.n_periods]
         weight = ratio(weight, weight.max(axis=1, keepdims=True), 0)

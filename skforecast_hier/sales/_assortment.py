@@ -98,6 +98,8 @@ class Assortment:
         findings = (
             findings + [f for own in surveys for f in own.findings] + sign_findings(counts, signed)
         )
+        if schema.holidays is not None:
+            findings += schema.holidays.findings(keys, calendar, len(row_counts))
         if schema.rules.totals:
             findings += find_totals(
                 np.vstack([own.recent for own in surveys])[order], keys, hierarchy

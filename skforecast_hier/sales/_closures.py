@@ -83,7 +83,7 @@ class Closures:
 
     def were_shut(self, panel: Panel) -> Mask:
         """Flag the cells of the history that were shut, in a shape that broadcasts to it."""
-        return self._by_series(self.closed) | self._gated(panel, slice(panel.n_periods))
+        return self._by_series(self.closed) | self.gated(panel, slice(panel.n_periods))
 
     def will_be_shut(
         self, panel: Panel, n_ahead: int, given: Mapping[str, Mask], opened: Any
@@ -99,7 +99,7 @@ class Closures:
         for gate in self.gates:
             opened = opened | (given.get(gate.name, False) & gate.explains_closed_days)
         ahead = slice(panel.n_periods, panel.n_periods + n_ahead)
-        return habit & ~np.asarray(opened) | self._gated(panel, ahead)
+        return habit & ~np.asarray(opened) | self.gated(panel, ahead)
 
     def findings(self, panel: Panel) -> list[Finding]:
         """Report the gates, the closed periods and the series that trade in them."""
@@ -145,7 +145,8 @@ class Closures:
     def _by_series(self, closed: Mask) -> Mask:
         return closed[self.trades * 1] if self.trades.any() else closed[:1]
 
-    def _gated(self, panel: Panel, periods: slice) -> Mask:
+    def gated(self, panel: Panel, periods: slice) -> Mask:
+        """Flag the cells that a gate shuts, in a shape that broadcasts to them."""
         gated = np.zeros((1, 1), dtype=bool)
         for gate in self.gates:
             gated = gated | gate.shut(panel, periods)

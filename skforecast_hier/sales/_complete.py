@@ -126,7 +126,9 @@ def complete_panel(
         "price_col": price_col,
         "levels": [],
     }
-    schema = Schema.resolve(params | unused, other_columns(table, target_col))
+    schema = Schema.resolve(
+        params | unused | {"holidays": None, "label": "start"}, other_columns(table, target_col)
+    )
     table, rows, target, findings = read_rows(table, table[target_col], schema)
     keys = find_tags(table, list(schema.covariates), rows.keys, rows.series)
     kinds = {name: kind for name, kind in schema.covariates.items() if name not in keys.columns}

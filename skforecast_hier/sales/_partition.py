@@ -28,6 +28,7 @@ from skforecast_hier.sales._closures import Closures
 from skforecast_hier.sales._declared import Declared, read_availability
 from skforecast_hier.sales._describing import covariate_findings, life_findings
 from skforecast_hier.sales._findings import Finding
+from skforecast_hier.sales._holidays import Holidays
 from skforecast_hier.sales._last_period import find_unloaded, still_unloaded
 from skforecast_hier.sales._outages import find_outages
 from skforecast_hier.sales._rules import SalesRules
@@ -112,6 +113,7 @@ class FutureRows(NamedTuple):
     period: Ints
     spread: bool  # whether a row's value of a chain-wide covariate holds for every series
     hindsight: bool  # whether the rows come from a sales table, after the fact
+    regular: bool = False  # whether to put its events off, and its prices at their regular level
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +167,27 @@ class SalesPartition:
         """Take a newer history in place of this one."""
         return replace(self, panel=newer.panel, declared=newer.declared, verdict=newer.verdict)
 
+    def evidence(self, holidays: Holidays | None) -> Panel:
+        """Give the sales that effects are learned from: those believed, with returns as 0.
+
+        Closures and outages are unobserved, but one that is confined to a holiday is its effect.
+        """
+        demand = self.declared.applied(self.panel)
+        sales = self.verdict.applied(demand).sales.clip(0)
+        sales[self.verdict.outage] = np.nan
+        if holidays is not None:
+            is_silent = np.isnan(sales) & (demand.sales == 0)
+            is_silent &= ~self.verdict.closures.gated(demand, slice(demand.n_periods))
+            is_holiday, week = (
+                holidays.periods(demand),
+                demand.calendar.short_cycle(demand.n_periods),
+            )
+            otherwise = np.pad(is_silent & ~is_holiday, [(0, 0), (week, week)])
+            sales[
+                is_silent & is_holiday & ~otherwise[:, : -2 * week] & ~otherwise[:, 2 * week :]
+            ] = 0
+        return replace(demand, sales=sales)
+
     def findings(self, schema: Schema) -> list[Finding]:
         """Give the verdict's findings, and those about the covariates."""
         return self.verdict.findings + covariate_findings(
@@ -176,9 +199,19 @@ class SalesPartition:
         if future is None:
             return panel.with_future(horizon)
         table, rows = self._decoded(future)
-        return panel.with_future(
+        given = panel.with_future(
             horizon, table, rows, spread=future.spread, hindsight=future.hindsight
         )
+        if not future.regular:
+            return given
+        gates = {gate.name for gate in self.verdict.closures.gates}
+        regular = {
+            name: covariate.ahead(None, None, horizon)
+            for name, covariate in panel.covariates.items()
+            if name not in gates
+            and (covariate.kind in ("event", "price", "category") or name in panel.explained)
+        }
+        return replace(given, covariates=given.covariates | regular)
 
     def openness(
         self, extended: Panel, future: FutureRows | None, horizon: int, schema: Schema

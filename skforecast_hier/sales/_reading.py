@@ -94,7 +94,7 @@ def read_rows(table: Table, y: Any, schema: Schema) -> tuple[Table, Rows, Floats
         findings.append(stray_finding(rows, n_periods, len(rows) - len(kept)))
         table, target = table[kept], target[kept]
         rows = Rows.read(table, schema.id_cols, schema.time_col, schema.tags, schema.freq)
-    calendar = replace(rows.calendar, season_length=schema.season_length)
+    calendar = schema.calendar(rows.calendar)
     return table, replace(rows, calendar=calendar), target, findings
 
 
@@ -203,7 +203,7 @@ def _read_on_workers(
         labels = Keys.read(as_table(own), schema.id_cols)[0].labels if len(own) else keys.labels[:0]
         for key, chosen in split_rows(names, owner[positions(labels, keys.labels)]).items():
             pieces.setdefault(key, []).append(dask.delayed(_select)(block, schema.id_cols, chosen))
-    calendar = replace(rows.calendar, season_length=schema.season_length)
+    calendar = schema.calendar(rows.calendar)
     parts = DaskPartitions({key: dask.delayed(_with_target)(pieces[key]) for key in sorted(pieces)})
     parts = parts.advance(read_partition, lambda _: (schema, calendar, len(counts)))
     return Assortment.survey(

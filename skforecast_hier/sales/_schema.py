@@ -1,11 +1,12 @@
 """The roles of a sales table's columns, and the rules that it is read by."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from skforecast_hier._panel import NOT_COVARIATES, as_list, listing
+from skforecast_hier._panel import NOT_COVARIATES, Calendar, as_list, listing
 from skforecast_hier.hierarchy._levels import Levels, tag_columns
+from skforecast_hier.sales._holidays import Holidays
 from skforecast_hier.sales._rules import SalesRules, checked_rules, declared_kinds
 
 
@@ -19,6 +20,8 @@ class Schema:
         The kind of each, or None if it is to be guessed.
     vouched : set
         The covariates that the user has named, and so vouches are known in advance.
+    price : str or None
+        The series' own price, if one is declared.
     columns : list
         All the columns of the table, used or not.
     """
@@ -31,6 +34,9 @@ class Schema:
     columns: list[str]
     available_col: str | None
     predecessor_col: str | None
+    price: str | None
+    holidays: Holidays | None
+    label: str
     partition_by: list[str]
     levels: Levels
     freq: str | int | None
@@ -45,6 +51,10 @@ class Schema:
     ) -> Self:
         """Resolve the parameters of a forecaster, or of ``check_sales``, against the columns."""
         id_cols, partition_by = as_list(params["id_col"]), as_list(params["partition_by"])
+        holidays = params["holidays"]
+        if holidays is not None:
+            holidays = Holidays.read(holidays, columns, params["time_col"])
+            more_tags = [*more_tags, *holidays.tags]
         tags = sorted({*tag_columns(params["levels"]), *partition_by, *more_tags} - set(id_cols))
         declared = {params["available_col"], params["predecessor_col"]} - {None}
         taken = {*id_cols, *tags, *declared, params["time_col"], "unique_id", *NOT_COVARIATES}
@@ -60,6 +70,7 @@ class Schema:
             else listed
         )
         kinds = declared_kinds(rules, names, params["price_col"])
+        prices = [name for name, kind in kinds.items() if kind == "price"]
         same = (
             "time_col",
             "available_col",
@@ -68,6 +79,7 @@ class Schema:
             "freq",
             "season_length",
             "gaps",
+            "label",
             "n_jobs",
         )
         return cls(
@@ -78,8 +90,19 @@ class Schema:
             columns=list(columns),
             partition_by=partition_by,
             rules=rules,
+            price=min(prices, key=lambda name: name != params["price_col"], default=None),
+            holidays=holidays,
             **{name: params[name] for name in same},
         )
+
+    def calendar(self, found: Calendar) -> Calendar:
+        """Add what the user has said about time to the calendar that the dates show."""
+        if self.holidays is not None and not found.dated:
+            raise ValueError(
+                f"holidays= needs dates, but {self.time_col!r} holds integers. Pass dates, or flag "
+                "each holiday in a column of its own."
+            )
+        return replace(found, season_length=self.season_length, dated_by_end=self.label == "end")
 
     @property
     def value_cols(self) -> list[str]:

@@ -45,6 +45,23 @@ def test_forecast_gives_the_python_numbers(run, files, suffix):
     assert_allclose(plan.iloc[:, -4:], expected.iloc[:, -4:])
 
 
+def test_holidays_come_from_a_code_a_column_or_a_file(run):
+    past = PAST.assign(land=PAST.store.map({"S1": "DE-BY", "S2": "AT"}))
+    past.to_csv("sales.csv", index=False)
+    FUTURE[["unique_id", "ds", "promo"]].to_csv("future.csv", index=False)
+    Path("fair.csv").write_text("Name;ds;store\nFair;25.03.2022;S1\nFair;14.03.2023;S1\n")
+    run(
+        f"{FORECAST} --holidays US,land --holidays fair.csv --label end --future future.csv "
+        "--uplift --out plan.csv"
+    )
+    fair = pd.DataFrame({"ds": ["2022-03-25", "2023-03-14"], "name": "Fair", "store": "S1"})
+    options = {"holidays": ["US", "land", fair], "label": "end", "covariates": ["promo"]}
+    expected = fitted(past, 3, levels=LEVELS, **options).forecast(FUTURE, uplift=True)
+    assert_allclose(pd.read_csv("plan.csv").iloc[:, -3:], expected.iloc[:, -3:], atol=1e-9)
+    with pytest.raises(SystemExit, match=r"'DE' \(Germany\)"):
+        run(f"{FORECAST} --holidays Germany")
+
+
 def test_a_composite_id_with_overrides_in_whole_units(run):
     PAST.rename(columns={"ds": "Week", "y": "Units Sold"}).drop(columns="unique_id").to_csv(
         "sales.csv", index=False

@@ -104,13 +104,14 @@ def test_custom_column_names_and_a_composite_id(to_frame):
     ids=["ridge", "neighbours", "lightgbm", "histogram", "stopped", "mols and hefs"],
 )
 def test_any_regressor_or_pipeline(estimator):
-    assert error_against_the_truth(estimator=estimator, blend={"level": 1}) < 0.15
+    assert error_against_the_truth(estimator=estimator, blend={"level": 1}, effects=None) < 0.15
 
 
-def test_the_default_forecast_is_near_the_truth_and_needs_its_regressor_for_that():
+def test_the_default_forecast_is_near_the_truth_and_needs_its_effects_or_its_regressor():
     assert error_against_the_truth() < 0.12
-    assert error_against_the_truth(estimator=DummyRegressor()) > 0.25
-    assert error_against_the_truth(estimator=DummyRegressor(), blend={"level": 1}) > 0.25
+    assert error_against_the_truth(effects=None) < 0.12
+    assert error_against_the_truth(estimator=DummyRegressor()) < 0.12
+    assert error_against_the_truth(estimator=DummyRegressor(), effects=None) > 0.25
 
 
 def test_the_estimator_gets_the_target_over_the_level_and_weights_for_its_loss():

@@ -39,7 +39,7 @@ def test_update_moves_the_origin_and_takes_launches(partition_by):
 def test_restated_weeks_replace_the_old_ones():
     past, new = cut(panel().assign(promo=lambda f: f.index % 7 == 0), 3)
     plain = updated(fitted(past), new)
-    restated = updated(fitted(past), new.assign(y=500, promo=True))
+    restated = updated(fitted(past), new.assign(y=500, promo=False))
     assert restated.forecast().forecast[0] > 2 * plain.forecast().forecast[0]
     assert_frame_equal(updated(restated, new).forecast(), plain.forecast())
 

@@ -57,15 +57,19 @@ def test_raw_contributions_are_shapley_values():
 @pytest.mark.parametrize(
     "options", [{}, {"partition_by": "dept", "per_step": True}, {"estimator": Ridge()}], ids=str
 )
-def test_the_account_runs_to_the_base_and_the_reconciled_forecast(node, options, forecaster):
+@pytest.mark.parametrize("detail", [False, True])
+def test_the_account_runs_to_the_base_and_the_reconciled_forecast(
+    node, options, detail, forecaster
+):
     model, date = fitted(PAST, **options) if options else forecaster, FUTURE.ds.iloc[2]
-    account = sh.explain_forecast(model, node, date, FUTURE).set_index("term")
+    account = sh.explain_forecast(model, node, date, FUTURE, detail=detail).set_index("term")
     row = model.forecast(FUTURE).set_index(["unique_id", "ds"]).loc[node, date]
     assert_allclose(
         account.running_total[["base forecast", "forecast"]], [row.base_forecast, row.forecast]
     )
     assert "closures and launches" not in account.index  # which would hide any gap
-    assert ("promo" in account.index) == ("estimator" not in options)
+    assert "promo" in account.index
+    assert ("lag1" in account.index) == (detail and "estimator" not in options)
 
 
 def test_the_account_names_what_it_cannot_find(forecaster):
@@ -90,11 +94,34 @@ def test_forecast_display(forecaster):
 
 
 def test_explanation_display(forecaster):
-    display = sh.ExplanationDisplay.from_forecaster(forecaster, "s0", max_terms=3)
+    display = sh.ExplanationDisplay.from_forecaster(forecaster, "s0", detail=True, max_terms=3)
     assert len(display.ax_.patches) == 5  # three terms, the others and the reconciliation
     assert display.ax_.lines[-1].get_xdata()[0] == pytest.approx(
         display.account.running_total.iloc[-1]
     )
+
+
+def test_uplift_display(forecaster):
+    sales, baseline, uplift, *_ = sh.UpliftDisplay.from_forecaster(
+        forecaster, "store=S", FUTURE, n_periods=9
+    ).ax_.containers
+    plan = forecaster.forecast(FUTURE, uplift=True).query("unique_id == 'store=S'")
+    assert_allclose(sales.datavalues, PAST.query("store == 'S'").groupby("ds").y.sum()[-9:])
+    assert_allclose(uplift.datavalues, plan.uplift.clip(0), atol=1e-9)
+    assert_allclose(baseline.datavalues + uplift.datavalues, plan.forecast)
+
+
+def test_price_response_display_is_the_forecast_at_other_prices(forecaster):
+    price = np.random.default_rng(2).choice([8.0, 10, 10], len(FRAME))
+    past, future = cut(FRAME.assign(price=price, y=(FRAME.y * (10 / price) ** 2).round()), 4)
+    model, date = fitted(past), future.ds.iloc[1]
+    curve = sh.PriceResponseDisplay.from_forecaster(model, "store=S", date, future).ax_.lines[0]
+    cells = (future.store == "S") & (future.ds == date)
+    for change, shown in curve.get_xydata()[[0, 8, -1]]:
+        changed = future.assign(price=future.price * (1 + change * cells))
+        assert shown == pytest.approx(model.predict(changed)[cells].sum(), rel=1e-5)
+    with pytest.raises(ValueError, match="no price with an effect"):
+        sh.PriceResponseDisplay.from_forecaster(forecaster)
 
 
 def test_error_display(forecaster):

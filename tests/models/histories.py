@@ -19,6 +19,7 @@ def history_of(sales, freq="W", season=None, outage=None, horizon=4, groups=None
         raw_sales=sales,
         covariates={},
         outage=np.zeros(sales.shape, bool) if outage is None else outage,
+        effect=np.ones((n_series, n_periods + horizon)),
         season=np.ones((n_series, n_periods + horizon)) if season is None else season,
         horizon=horizon,
         signed=False,

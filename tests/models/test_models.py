@@ -60,7 +60,7 @@ def test_a_further_model_is_one_class(partition_by):
     plan = model.update(new.drop(columns="y"), new.y).forecast().query("level == 'bottom'")
     assert_allclose(plan.forecast, mean(pd.concat([PAST, new]), plan))
     assert model.named_models_["mean"].n_periods_ == 76
-    account = sh.explain_forecast(model, "s3").set_index("term").amount
+    account = sh.explain_forecast(model, "s3", detail=True).set_index("term").amount
     assert account[["recent level", "model mean"]].sum() == pytest.approx(
         FRAME.y[FRAME.unique_id == "s3"].mean()
     )
@@ -173,8 +173,8 @@ def test_an_explanation_does_not_forecast_again():
     calls = []
     result = only(lambda *frames: calls.append(1) or mean(*frames)).forecast_result(FUTURE)
     calls.clear()
-    assert "model mine" in sh.explain_forecast(result, "store=N").term.tolist()
-    assert sh.forecast_drivers(result).term.tolist() == ["model mine"]
+    assert "model mine" in sh.explain_forecast(result, "store=N", detail=True).term.tolist()
+    assert sh.forecast_drivers(result, detail=True).term.tolist() == ["model mine"]
     assert not calls
     assert_allclose(result.model_forecasts["mine"], result.series_forecast)
 

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear
 
 from skforecast_hier import seasonal_index
-from skforecast_hier.models._profiles import centred_mean, profile_drift, weekly_profile
-from skforecast_hier.models._yearly import YearlyIndex, moving_days
+from skforecast_hier._panel._profiles import centred_mean, cycle_profile, profile_drift
+from skforecast_hier.models._yearly import YearlyIndex, weekend_share
 from tests.helpers import seeds
 from tests.models.histories import history_of
 
@@ -44,7 +44,7 @@ def test_the_weekly_profile_equals_the_formula(seed):
     panel = by_weekday(sales).sum(axis=0) / by_weekday(trend).sum(axis=0)
     variance = by_weekday((sales - trend * np.tile(own, 6)) ** 2 * weight) / by_weekday(trend) ** 2
     trust = (1 - variance.sum(axis=1) / ((own - panel) ** 2).sum(axis=1)).clip(0)
-    assert_allclose(weekly_profile(sales, 7), panel + trust[:, None] * (own - panel), rtol=1e-6)
+    assert_allclose(cycle_profile(sales, 7), panel + trust[:, None] * (own - panel), rtol=1e-6)
 
 
 @given(seeds)
@@ -59,13 +59,10 @@ def test_the_drift_equals_the_formula(seed):
     assert_allclose(profile_drift(sales, 7, 7), expected)
 
 
-def test_moving_days_count_the_days_of_each_month():
+def test_the_weekend_share_counts_the_days_of_each_month():
     days = pd.Series(pd.date_range("2020-01-01", "2021-12-31"))
-    easter = pd.to_datetime(days.dt.year.map({2020: "2020-04-12", 2021: "2021-04-04"}))
-    since = (days - easter).dt.days
-    kinds = pd.concat([since.between(-6, 0), since.between(1, 7), days.dt.day_of_week >= 4], axis=1)
-    calendar = history_of(np.ones((1, 24)), "MS").calendar
-    assert_allclose(moving_days(calendar, 24), kinds.groupby(days.dt.to_period("M")).mean().T)
+    shares = (days.dt.day_of_week >= 4).groupby(days.dt.to_period("M")).mean()
+    assert_allclose(weekend_share(history_of(np.ones((1, 24)), "MS").calendar, 24), [shares])
 
 
 def test_the_yearly_index_equals_the_formula():
@@ -101,9 +98,9 @@ def test_the_yearly_index_equals_the_formula():
     weight = trend * 0.5 ** (np.arange(n, 0, -1) / 60)
     noise_class, days = (
         np.searchsorted(fitted.limits, evidence.noise),
-        moving_days(history.calendar, n + 6),
+        weekend_share(history.calendar, n + 6),
     )
-    feasts = days - np.transpose(
+    weekends = days - np.transpose(
         [other_years(days, t) / other_years(np.ones(n), t) for t in range(n + 6)]
     )
     for s, index in enumerate(fitted.index(slice(None))):
@@ -113,11 +110,11 @@ def test_the_yearly_index_equals_the_formula():
         wanted = np.append((target * root)[alike], np.zeros(5))
         pooled = lsq_linear(np.vstack([design, ridge]), wanted, (0, np.inf), "bvls").x @ sources[s]
 
-        moves = np.array([pooled, sources[s, 0] - pooled, *(feasts * (1 + pooled))])
-        w, errors, steps = weight[s] / weight[s].max(), target[s] - pooled[:n], np.zeros(5)
+        moves = np.array([pooled, sources[s, 0] - pooled, *(weekends * (1 + pooled))])
+        w, errors, steps = weight[s] / weight[s].max(), target[s] - pooled[:n], np.zeros(3)
         for _ in range(3):
             variance = np.average((errors - steps @ moves[:, :n]) ** 2, weights=w)
-            prior = np.diag(variance / np.array([0.115, 0.058, 0.3, 0.3, 0.3]) ** 2)
+            prior = np.diag(variance / np.array([0.115, 0.058, 0.3]) ** 2)
             gram = moves[:, :n] * w @ moves[:, :n].T
             steps = np.linalg.solve(gram + prior, moves[:, :n] @ (w * errors))
         assert_allclose(index, 1 + pooled + steps @ moves, rtol=1e-5)

@@ -1,4 +1,4 @@
-"""The seasonal index within a week, for days and hours.
+"""The seasonal index within a short cycle, such as the week of daily or hourly sales.
 
 It is the classical ratio to a moving average (Hyndman and Athanasopoulos, 2021, *Forecasting:
 Principles and Practice*, section 3.4), shrunk from each series to the panel as by James and Stein.
@@ -7,15 +7,15 @@ Principles and Practice*, section 3.4), shrunk from each series to the panel as 
 import numpy as np
 from scipy.signal import lfilter
 
-from skforecast_hier._panel import (
+from skforecast_hier._panel._grids import (
     blocks,
     first,
-    indicator,
     observed_mean,
     ratio,
     running_sum,
     zero_filled,
 )
+from skforecast_hier._panel._keys import indicator
 from skforecast_hier._typing import Floats
 
 #: The least index. Sales are divided by it, and one sale out of season must not look like a boom.
@@ -40,8 +40,8 @@ def centred_mean(sales: Floats, width: int) -> Floats:
     return np.where(observed & (launch <= n_periods - width), means, np.nan)
 
 
-def weekly_profile(sales: Floats, cycle: int) -> Floats:
-    """Give each series' index for each of the `cycle` periods of a week.
+def cycle_profile(sales: Floats, cycle: int) -> Floats:
+    """Give each series' index for each of the `cycle` periods of a week, or of any short cycle.
 
     A series' own index is ``sum(sales) / sum(trend)`` over the periods of one phase, where the
     trend is the centred mean of a week. The panel's has the same sums over all series. The result

@@ -1,0 +1,99 @@
+"""What an effect is measured against, and how noisy that comparison is."""
+
+import numpy as np
+
+from skforecast_hier._panel import Panel, blocks, centred_mean, indicator, ratio
+from skforecast_hier._threads import in_threads
+from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.effects._strata import Comparison, Strata
+
+#: A year of at most this many periods is too short for nearby periods to share one season.
+SHORT_YEAR = 26
+#: The trend around a holiday is a mean over this many weeks, about twice the reach of its windows.
+_TREND_CYCLES = 7
+
+
+class Contrast:
+    """A panel's sales in strata of nearby periods, or of the same period in each year.
+
+    A drift in the level averages out over many promotions, but not over a few dates or years. So
+    for dated terms, and across years, the sales are taken relative to their trend. That is a
+    centred mean: across years, over a quarter or over the whole of a short year.
+
+    Attributes
+    ----------
+    dispersion : ndarray of shape (n_series,)
+        Each series' variance over its mean.
+    crowding : list of ndarray or None
+        For dated terms and each grouping, each group's variance over the sum of its series', less
+        1.
+    shock : ndarray
+        The whole panel's standardised residual in each place of each stratum.
+    """
+
+    def __init__(self, panel: Panel, across_years: bool, is_dated: bool) -> None:
+        self.panel, self.is_dated, calendar = panel, is_dated, panel.calendar
+        self.strata = (Strata.across_years if across_years else Strata.nearby)(
+            calendar, panel.n_periods
+        )
+        self.width = (
+            min(_TREND_CYCLES * calendar.short_cycle(panel.n_periods), panel.n_periods) * is_dated
+        )
+        if across_years:
+            year = calendar.seasons[-1]
+            self.width = year if year <= SHORT_YEAR else year // 4
+        self.log_trend = np.zeros((panel.n_series, panel.n_periods * bool(self.width)), np.float32)
+        self.dispersion, self.shock = np.ones(panel.n_series), np.empty(0)
+        self.crowding: list[Floats] | None = None
+
+    def compare(
+        self, strata: Strata, series: slice, log_factor: Floats, hidden: Mask | None = None
+    ) -> Comparison:
+        """Compare some series' sales in some of the strata, given the effects of all series."""
+        exposure = log_factor[series] + self.log_trend[series] if self.width else log_factor[series]
+        return Comparison(strata, self.panel.sales[series], exposure, hidden)
+
+    def measure(self, log_factor: Floats, groupings: list[Ints]) -> None:
+        """Estimate the trend and the noise that the effects leave."""
+        panel = self.panel
+        kept = np.empty((2, panel.n_series * self.is_dated, self.strata.periods.size), np.float32)
+
+        def of_block(series: slice) -> None:
+            if self.width:
+                sales = panel.sales[series]
+                exposure = np.where(np.isnan(sales), np.nan, np.exp(log_factor[series]))
+                trend = ratio(centred_mean(sales, self.width), centred_mean(exposure, self.width))
+                self.log_trend[series] = np.log(np.where(trend > 0, trend, np.nan))
+            comparison = self.compare(self.strata, series, log_factor)
+            self.dispersion[series] = comparison.dispersion()
+            if self.is_dated:
+                for values, own in zip(
+                    kept, (comparison.residual, comparison.variance), strict=True
+                ):
+                    values[series] = own.reshape(len(own), -1) / self.dispersion[series, None]
+
+        in_threads(of_block, blocks(*panel.sales.shape))
+        if self.is_dated:
+            self.crowding = _crowding(kept[0], kept[1], groupings)
+            self.shock = ratio(kept[0].sum(axis=0), np.sqrt(kept[1].sum(axis=0)), 0)
+
+    def without_worst_period(self, strata: Strata) -> Strata:
+        """Leave out the one period of some strata in which the whole panel strayed most."""
+        periods = self.strata.periods.ravel()
+        worst = periods[np.argmax(np.abs(self.shock) * np.isin(periods, strata.periods))]
+        return strata._replace(periods=np.where(strata.periods == worst, -1, strata.periods))
+
+
+def _crowding(residual: Floats, variance: Floats, groupings: list[Ints]) -> list[Floats]:
+    """Give `Contrast.crowding`, from each series' residuals and their variances.
+
+    The shocks of the whole panel, which comes first, are left out of the other groups'.
+    """
+    found: list[Floats] = []
+    shock = np.zeros(1, np.float32)
+    for groups in groupings:
+        sums, expected = (indicator(groups) @ values for values in (residual, variance))
+        sums = sums - expected * shock
+        found.append((ratio((sums**2).sum(axis=1), expected.sum(axis=1), 1) - 1).clip(0))
+        shock = shock if len(found) > 1 else ratio(sums, expected, 0)
+    return found

@@ -1,0 +1,266 @@
+"""The terms of a table's covariates: events, categories, quantities, prices and siblings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skforecast_hier._panel import (
+    REGULAR_PERIODS,
+    Covariate,
+    Panel,
+    blocks,
+    indicator,
+    observed_mean,
+    observed_median,
+    ratio,
+    zero_filled,
+)
+from skforecast_hier._typing import Floats, Ints
+from skforecast_hier.effects._prices import TYPICAL_CUT, Cuts, fading_mean, periods_in, price_cuts
+from skforecast_hier.effects._terms import Columns, Term, TermSet
+
+AFTER_TERM, SIBLING_TERM = "earlier promotions", "siblings' promotions"
+#: The user says that a covariate matters, so a priori it may well move sales by half.
+_DECLARED_SPREAD = 0.5
+#: A value counts as at most this many typical ones, so that a wild one cannot explode.
+_MOST_TYPICAL = 4
+#: Only this many of a column's most common categories get a term.
+_MOST_CATEGORIES = 8
+#: A promotion's after-effect halves in a week, as shoppers use up what they stocked.
+_AFTER_DAYS = 7
+#: Other prices together undo at most this share of a series' response to its own.
+_MOST_UNDONE = 0.8
+#: A column is another price of the same goods if its logarithm has this correlation with the
+#: price's.
+_PRICE_CORRELATION = 0.8
+#: The usual value and the typical size of a covariate are taken from about this many cells.
+_SAMPLED_CELLS = 200_000
+
+
+class Scaled(NamedTuple):
+    """A covariate as ``(value - usual) / typical``, or a flag for one of its categories."""
+
+    column: str
+    usual: Floats  # (n_series or 1, 1)
+    typical: float
+    category: int | None = None
+    is_promotion: bool = False  # whether it is an event of single series
+
+    def values(self, panel: Panel, series: slice, n_periods: int) -> Floats:
+        """Give the values of some series, or one row if all share it."""
+        values = panel.covariates[self.column].take(series).values[:, :n_periods]
+        if self.category is not None:
+            return (values == self.category).astype(np.float32)
+        usual = self.usual[series] if len(self.usual) > 1 else self.usual
+        scaled = zero_filled((values - usual) / np.float32(self.typical))
+        return scaled.clip(-_MOST_TYPICAL, _MOST_TYPICAL)
+
+
+class Siblings(NamedTuple):
+    """Each series' group of substitutes, and its share of that group's sales."""
+
+    groups: Ints
+    share: Floats
+
+    @classmethod
+    def of(cls, groups: Ints, volume: Floats) -> Self:
+        """Share each group out by `volume`."""
+        return cls(groups, ratio(volume, np.bincount(groups, volume)[groups], 0).astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class CovariateTerms(TermSet):
+    """The terms of all the covariates.
+
+    Attributes
+    ----------
+    scaled : dict of Scaled
+        Everything but the prices, by the name of its term.
+    prices : list of str
+        The series' own price, if it has one, and then other prices of the same goods.
+    regular : ndarray of shape (n_series, 1)
+        The logarithm of the own price's recent median.
+    dips : bool
+        Whether earlier promotions have terms.
+    """
+
+    scaled: dict[str, Scaled]
+    prices: list[str]
+    regular: Floats
+    dips: bool
+    siblings: Siblings | None = None
+
+    @classmethod
+    def learn(cls, panel: Panel, price: str | None, dips: bool) -> Self:
+        """Find the terms that a panel's covariates have, and their scales."""
+        sample = slice(None, None, 1 + panel.sales.size // _SAMPLED_CELLS)
+        prices, regular = [], np.empty((0, 1))
+        if price is not None:
+            own = panel.covariates[price]
+            prices = [price] + [
+                name
+                for name, other in panel.covariates.items()
+                if name != price and _is_price_like(other.take(sample), own.take(sample))
+            ]
+            regular = np.log(observed_median(own.values[:, -REGULAR_PERIODS:]))[:, None]
+        scaled = {
+            term: values
+            for name, covariate in sorted(panel.covariates.items())
+            if name not in prices and not covariate.is_attribute
+            for term, values in _scaled(name, covariate, panel)
+        }
+        return cls(scaled, prices, regular, dips)
+
+    @cached_property
+    def has_promotions(self) -> bool:
+        """Whether any covariate is an event of single series."""
+        return any(values.is_promotion for values in self.scaled.values())
+
+    @cached_property
+    def terms(self) -> list[Term]:  # type: ignore[override]
+        """The terms, in the order of the columns."""
+        terms = [
+            Term(name, 0, _DECLARED_SPREAD, 1 / own.typical) for name, own in self.scaled.items()
+        ]
+        per_log = -1 / TYPICAL_CUT
+        if self.prices:
+            terms += [
+                Term(self.prices[0], 1, spread, per_log) for spread in (_DECLARED_SPREAD, 0.1)
+            ]
+            terms += [Term(name, per_unit=per_log) for name in self.prices[1:]]
+        if self.dips and self.has_promotions:
+            terms += [Term(AFTER_TERM, -1), Term(AFTER_TERM)]
+        if self.siblings is not None:
+            terms += [Term(SIBLING_TERM, -1)] * (self.has_promotions + bool(self.prices))
+        return terms
+
+    def columns(self, panel: Panel, n_periods: int) -> Columns:
+        """Prepare the columns, which for siblings takes the sums over their groups."""
+        totals = None
+        if self.siblings is not None:
+            groups, share = self.siblings
+            totals = np.zeros(
+                (groups.max() + 1, self.has_promotions + bool(self.prices), n_periods), np.float32
+            )
+            for series in blocks(panel.n_series, n_periods):
+                own = self.pulls(panel, series, n_periods) * share[series, None, None]
+                present, number = np.unique(groups[series], return_inverse=True)
+                totals[present] += (indicator(number) @ own.reshape(len(own), -1)).reshape(
+                    -1, *own.shape[1:]
+                )
+        return lambda series: self._columns(panel, series, n_periods, totals)
+
+    def pulls(self, panel: Panel, series: slice, n_periods: int) -> Floats:
+        """Stack what draws shoppers from a series' siblings: its promotions and its price cut."""
+        promotions = [
+            own.values(panel, series, n_periods) for own in self.scaled.values() if own.is_promotion
+        ]
+        cuts = [self._cuts(name, panel, series, n_periods) for name in self.prices[:1]]
+        return _stacked(_pulls(promotions, cuts), series)
+
+    def with_siblings(self, siblings: Siblings) -> Self:
+        """Add the siblings' terms, after all the others."""
+        return replace(self, siblings=siblings)
+
+    def bounded(self, coefficients: Floats) -> Floats:
+        """Keep sales from rising when every price does: the own, its others and the siblings'."""
+        if not self.prices:
+            return coefficients
+        own = len(self.scaled)
+        cross = [*range(own + 2, own + 1 + len(self.prices)), *([-1] if self.siblings else [])]
+        gains = coefficients[:, cross].clip(None, 0)
+        allowed = _MOST_UNDONE * coefficients[:, own : own + 2].sum(axis=1)
+        excess = 1 - ratio(allowed, -gains.sum(axis=1), 1).clip(None, 1)
+        bounded = coefficients.copy()
+        bounded[:, cross] -= gains * excess[:, None]
+        return bounded
+
+    def _cuts(self, name: str, panel: Panel, series: slice, n_periods: int) -> Cuts:
+        return price_cuts(panel.covariates[name].take(series).values[:, :n_periods], panel.calendar)
+
+    def _columns(self, panel: Panel, series: slice, n_periods: int, totals: Any) -> Floats:
+        columns = [own.values(panel, series, n_periods) for own in self.scaled.values()]
+        promotions = [
+            x for x, own in zip(columns, self.scaled.values(), strict=True) if own.is_promotion
+        ]
+        cuts = [self._cuts(name, panel, series, n_periods) for name in self.prices]
+        if cuts:
+            cut, slope, reference = cuts[0]
+            regular = self.regular[series] if len(self.regular) > 1 else self.regular
+            # Other prices fade where the own cut levels off, so that they cannot outweigh it.
+            logs = [cut, zero_filled(regular - reference) + cut, *(slope * c.cut for c in cuts[1:])]
+            columns += [values / np.float32(TYPICAL_CUT) for values in logs]
+        pulls = _pulls(promotions, cuts[:1])
+        if self.dips and promotions:
+            is_on = pulls[0].clip(None, 1)
+            lately = 2 * fading_mean(is_on, max(periods_in(_AFTER_DAYS, panel.calendar), 0.5))
+            columns += [lately * (1 - is_on), lately * is_on]
+        if self.siblings is not None:
+            groups, share = (values[series] for values in self.siblings)
+            columns += [totals[groups, i] - share[:, None] * own for i, own in enumerate(pulls)]
+            if cuts:
+                columns[-1] *= slope
+        return _stacked(columns, series)
+
+
+def _pulls(promotions: list[Floats], cuts: list[Cuts]) -> list[Floats]:
+    events = [np.sum([values.clip(0) for values in promotions], axis=0)] if promotions else []
+    return events + [own.cut.clip(0) / np.float32(TYPICAL_CUT) for own in cuts]
+
+
+def _stacked(columns: list[Floats], series: slice) -> Floats:
+    shape = series.stop - series.start, columns[0].shape[1]
+    return np.stack(
+        [np.broadcast_to(values, shape) for values in columns], axis=1, dtype=np.float32
+    )
+
+
+def _scaled(name: str, covariate: Covariate, panel: Panel) -> Iterator[tuple[str, Scaled]]:
+    """Yield the terms of a covariate that is no price, if it varies where sales were observed."""
+    values, observed = covariate.values[:, : panel.n_periods], ~np.isnan(panel.sales)
+    usual, is_own = np.zeros((1, 1), np.float32), len(values) > 1
+    if covariate.rest is None and covariate.categories is None:
+        usual = observed_mean(values, default=0)[:, None].astype(np.float32)
+    elif covariate.categories is None:  # a flag such as "open" is usually on
+        seen = np.broadcast_to(values, observed.shape)[:: 1 + observed.size // _SAMPLED_CELLS]
+        seen = zero_filled(seen[observed[:: 1 + observed.size // _SAMPLED_CELLS]])
+        usual += np.quantile(seen, 0.5, method="lower") if len(seen) and covariate.rest == 1 else 0
+
+    if covariate.categories is not None:
+        codes = values[(values >= 0) & (values != covariate.rest)].astype(np.intp)
+        counts = np.bincount(codes)
+        for code in np.argsort(-counts, kind="stable")[
+            : min(np.count_nonzero(counts), _MOST_CATEGORIES)
+        ]:
+            yield f"{name}={covariate.categories[code]}", Scaled(name, usual, 1, code, is_own)
+        return
+    squares = count = 0.0
+    for series in blocks(*observed.shape):
+        own = slice(None) if not is_own else series
+        change = (
+            zero_filled(values[own] - usual[own if len(usual) > 1 else slice(None)])
+            * observed[series]
+        )
+        squares, count = (
+            squares + np.square(change, dtype=np.float64).sum(),
+            count + np.count_nonzero(change),
+        )
+    if count and (typical := np.sqrt(squares / count)) > 1e-5 * np.abs(usual).max():
+        yield name, Scaled(name, usual, float(typical), None, is_own and covariate.kind == "event")
+
+
+def _is_price_like(other: Covariate, price: Covariate) -> bool:
+    """Whether a column is another price of the same goods, such as a list price or a rival's."""
+    if (
+        other.rest is not None
+        or other.categories is not None
+        or not np.fmin.reduce(other.values, axis=None) > 0
+    ):
+        return False
+    logs = np.log(np.stack(np.broadcast_arrays(other.values, price.values)).reshape(2, -1))
+    logs = logs[:, ~np.isnan(logs).any(axis=0)].astype(np.float64)
+    logs -= observed_mean(logs, default=0)[:, None]
+    return bool(logs[0] @ logs[1] > _PRICE_CORRELATION * np.linalg.norm(logs, axis=1).prod())

@@ -1,0 +1,198 @@
+"""Fitting the effects, by Newton steps on each set of terms in turn."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from skforecast_hier._panel import Panel, blocks
+from skforecast_hier._threads import in_threads
+from skforecast_hier._typing import Floats
+from skforecast_hier.effects._contrast import SHORT_YEAR, Contrast
+from skforecast_hier.effects._covariates import CovariateTerms
+from skforecast_hier.effects._effects import Effects, FittedSet
+from skforecast_hier.effects._holidays import easter_terms, holiday_terms
+from skforecast_hier.effects._pooling import Evidence, first_variances, pool, within_signs
+from skforecast_hier.effects._prices import likely_price
+from skforecast_hier.effects._siblings import declared_siblings, find_siblings
+from skforecast_hier.effects._strata import Strata
+from skforecast_hier.effects._terms import Columns, TermSet
+from skforecast_hier.sales._holidays import Holidays
+
+#: Newton's method needs this many steps for a tenfold lift, and fewer for smaller ones.
+_MOST_STEPS = 6
+#: A set has settled when a step moves its coefficients by less than this, in the root mean square.
+_TOLERANCE = 0.02
+#: Siblings and Easter are looked for after this many steps, when the rest is nearly known.
+_STEPS_BEFORE_CANDIDATES = 2
+#: A cell with a term of this many typical values, such as a mistyped price, is not learned from.
+_WILD = 6
+#: Far from the optimum, a full step on an exponential overshoots. So none exceeds 1 over this.
+_DAMPING = 0.6
+#: Differences between groups count as far as they exceed chance by this many standard errors.
+_CAUTION = 1.0
+#: Nobody said that a candidate matters, so it needs more. For one group this is a score of 3.3.
+_CANDIDATE_CAUTION = 7.0
+
+
+class EffectSpec(NamedTuple):
+    """Which effects to look for. See :class:`KnownEffects`."""
+
+    price: str | None
+    holidays: Holidays | None
+    siblings: str | list[str] | None
+    dips: bool
+    easter: bool
+
+
+def fit_effects(panel: Panel, spec: EffectSpec) -> Effects:
+    """Learn the effects from sales that are not negative, and are NaN where unobserved."""
+    fit = _Backfitting(panel)
+    covariates = CovariateTerms.learn(panel, spec.price or likely_price(panel), spec.dips)
+    has_pulls = bool(covariates.prices) or covariates.has_promotions
+    if has_pulls and isinstance(spec.siblings, list):
+        covariates = covariates.with_siblings(declared_siblings(panel, spec.siblings))
+    if covariates.terms:
+        fit.add(fit.start(covariates))
+    for terms in [] if spec.holidays is None else holiday_terms(panel, spec.holidays):
+        fit.add(fit.start(terms))
+    for _ in range(_STEPS_BEFORE_CANDIDATES):
+        fit.sweep()
+
+    if has_pulls and spec.siblings == "auto":
+        siblings = find_siblings(panel, covariates, fit.contrast(covariates), fit.log_factor)
+        if siblings is not None:
+            fit.widen(0, covariates.with_siblings(siblings))
+    if spec.easter and (easter := easter_terms(panel)) is not None and fit.shows(easter):
+        fit.add(fit.start(easter))
+    for _ in range(_MOST_STEPS - _STEPS_BEFORE_CANDIDATES):
+        fit.sweep()
+    explained = {*covariates.prices, "days_from_easter"}
+    return Effects([own for own in fit.sets if own.is_kept], frozenset(explained))
+
+
+def refit_effects(effects: Effects, panel: Panel) -> Effects:
+    """Adjust effects to the same series' earlier history, which one Newton step nearly does."""
+    fit = _Backfitting(panel)
+    for fitted in effects.sets:
+        fit.add(fitted)
+    fit.sweep(damping=0)
+    return replace(effects, sets=fit.sets)
+
+
+class _Backfitting:
+    """The sets of terms so far, and the logarithm of the factor that they give each cell."""
+
+    def __init__(self, panel: Panel) -> None:
+        self.panel, seasons = panel, panel.calendar.seasons
+        self.has_short_years = len(seasons) == 1 and seasons[0] <= min(
+            SHORT_YEAR, panel.n_periods / 2
+        )
+        self.contrasts: dict[tuple[bool, bool], Contrast] = {}
+        self.groupings = sorted(panel.keys.groupings(), key=np.max)
+        self.log_factor = np.zeros(panel.sales.shape, dtype=np.float32)
+        self.sets: list[FittedSet] = []
+        self.columns: list[Columns] = []
+        self.unsettled: set[int] = set()
+
+    def start(self, terms: TermSet) -> FittedSet:
+        """Give a set without any effect yet."""
+        return FittedSet.start(
+            terms, self.panel.n_series, first_variances(len(self.groupings), len(terms.terms))
+        )
+
+    def shows(self, terms: TermSet) -> bool:
+        """Whether the sales clearly respond to dated terms, and not only in one odd period."""
+        contrast, variances = self.contrast(terms), self.start(terms).pooled.variances
+        contrast.measure(self.log_factor, self.groupings)
+        strata = contrast.without_worst_period(
+            contrast.strata.touching(terms.active_periods(self.panel))
+        )
+        evidence = self._evidence(terms, terms.columns(self.panel, self.panel.n_periods), strata)
+        least = np.zeros(len(terms.terms))
+        return bool(
+            pool(
+                evidence, self.groupings, variances, least, _CANDIDATE_CAUTION, contrast.crowding
+            ).variances.any()
+        )
+
+    def add(self, fitted: FittedSet) -> None:
+        """Take a further set, with the coefficients that it has."""
+        self.unsettled.add(len(self.sets))
+        self.sets.append(fitted)
+        self.columns.append(fitted.terms.columns(self.panel, self.panel.n_periods))
+        self._apply(self.columns[-1], fitted.pooled.coefficients)
+
+    def widen(self, number: int, terms: TermSet) -> None:
+        """Give a set further terms, which follow those that it has."""
+        self.sets[number] = self.sets[number].widened(self.start(terms))
+        self.columns[number] = terms.columns(self.panel, self.panel.n_periods)
+        self.unsettled.add(number)
+
+    def contrast(self, terms: TermSet) -> Contrast:
+        """Give what a set's terms are measured against."""
+        kind = terms.must_move or self.has_short_years, terms.is_dated
+        if kind not in self.contrasts:
+            self.contrasts[kind] = Contrast(self.panel, *kind)
+        return self.contrasts[kind]
+
+    def sweep(self, damping: float = _DAMPING) -> None:
+        """Measure the noise, and make one Newton step on each set that has not settled."""
+        if not self.unsettled:
+            return
+        for contrast in {self.contrast(self.sets[number].terms) for number in self.unsettled}:
+            contrast.measure(self.log_factor, self.groupings)
+        moves = {number: self._step(number, damping) for number in sorted(self.unsettled)}
+        if max(moves.values()) < _TOLERANCE:
+            self.unsettled = set()
+        self.unsettled = {number for number in self.unsettled if self.sets[number].is_kept}
+
+    def _step(self, number: int, damping: float) -> float:
+        """Make one Newton step on a set, and give its size."""
+        fitted, columns = self.sets[number], self.columns[number]
+        terms, before = fitted.terms, fitted.pooled.coefficients
+        strata = self.contrast(terms).strata
+        if terms.is_dated:
+            strata = strata.touching(terms.active_periods(self.panel))
+        evidence = self._evidence(terms, columns, strata).about(-before)
+        least, signs = np.array([(term.least_spread**2, term.sign) for term in terms.terms]).T
+        crowding = self.contrast(terms).crowding
+        pooled = pool(
+            evidence,
+            self.groupings,
+            fitted.pooled.variances,
+            least,
+            _CAUTION,
+            crowding,
+            terms.must_move,
+        )
+        change = within_signs(pooled.coefficients, evidence.information, signs) - before
+        change /= np.hypot(1, damping * np.abs(change).max(axis=1, keepdims=True))
+        after = terms.bounded(before + change).astype(np.float32)
+        self.sets[number] = FittedSet(terms, pooled._replace(coefficients=after))
+        self._apply(columns, after - before)
+        return float(np.sqrt(np.mean(np.abs(after - before).max(axis=1) ** 2)))
+
+    def _evidence(self, terms: TermSet, columns: Columns, strata: Strata) -> Evidence:
+        """Give each series' evidence about a change in the coefficients of a set."""
+        panel, k, contrast = self.panel, len(terms.terms), self.contrast(terms)
+        found = Evidence(np.zeros((panel.n_series, k, k)), np.zeros((panel.n_series, k)))
+
+        def fill(series: slice) -> None:
+            values = strata.gather(columns(series))
+            wild = None if terms.is_dated else np.abs(values).max(axis=1) > _WILD
+            own = contrast.compare(strata, series, self.log_factor, wild).evidence(
+                values, contrast.dispersion[series]
+            )
+            found.information[series], found.score[series] = own
+
+        if strata.periods.size:
+            in_threads(fill, blocks(panel.n_series, strata.periods.size * 2))
+        return found
+
+    def _apply(self, columns: Columns, change: Floats) -> None:
+        def add(series: slice) -> None:
+            self.log_factor[series] += FittedSet.combine(columns(series), change[series])
+
+        if change.any():
+            in_threads(add, blocks(*self.panel.sales.shape))

@@ -1,0 +1,154 @@
+"""What a forecast came from, which is kept so as to explain it and to vary it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skforecast_hier._panel import ratio
+from skforecast_hier._typing import Floats, Ints
+from skforecast_hier.forecasting._fitting import FittedHierarchy
+from skforecast_hier.forecasting._partition import FittedPartition
+from skforecast_hier.sales._future import Future
+from skforecast_hier.sales._partition import FutureRows
+
+#: The terms of a plain explanation that are no effects.
+BASELINE_TERM, SEASON_TERM = "baseline", "season"
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The fitted forecaster and the future of one forecast.
+
+    Attributes
+    ----------
+    by_model : ndarray of shape (n_models, n_steps, n_known_series)
+        Each base model's forecast, net of the effects.
+    forecast : callable
+        Gives the `ForecastResult` of a future.
+    """
+
+    fitted: FittedHierarchy
+    future: Future
+    by_model: Floats
+    forecast: Callable[[Future], Any]
+
+    @cached_property
+    def regular(self) -> Any:
+        """The `ForecastResult` with events off and regular prices, or None if that is this one."""
+        if not (self.future.parts and self.fitted.settings.schema.covariates):
+            return None
+        parts = {key: rows._replace(regular=True) for key, rows in self.future.parts.items()}
+        return self.forecast(replace(self.future, parts=parts))
+
+    def explain(self, series: Ints, steps: Ints, detail: bool) -> dict[str, Floats]:
+        """Split some cells' blended forecast into terms, each with an amount for each cell."""
+        regular = self if detail or self.regular is None else self.regular.source
+        forecasts = np.array([self.by_model, regular.by_model])
+        return self._by_partition(
+            _explain,
+            series,
+            lambda cells: (steps[cells], forecasts[:, :, steps[cells], series[cells]], detail),
+        )
+
+    def price_response(self, series: Ints, step: int, multipliers: Sequence[float]) -> Floats:
+        """Give the factor on each of some series' sales, if all their prices were multiplied."""
+        found = self._by_partition(_price_response, series, lambda _: (step, multipliers))
+        if not found:
+            raise ValueError(
+                "These series have no price with an effect. Name its column in price_col=."
+            )
+        return 1 + np.array(list(found.values()))
+
+    def _by_partition(
+        self,
+        function: Callable[..., dict[Any, Floats]],
+        series: Ints,
+        more: Callable[[Ints], tuple[Any, ...]],
+    ) -> dict[Any, Floats]:
+        """Gather ``function(partition, future, series, *more(cells))``, with 0 for the unsold."""
+        assortment, (number, position) = self.fitted.assortment, self.fitted.assortment.places
+        has_sold = self.fitted.series.launch < assortment.n_periods
+        live = np.flatnonzero(np.isin(series, np.flatnonzero(has_sold)))
+        cells = {key: live[number[series[live]] == i] for i, key in enumerate(assortment.members)}
+
+        def arguments(key: str) -> tuple[Any, ...]:
+            return self.future.parts.get(key), position[series[cells[key]]], *more(cells[key])
+
+        gathered: dict[Any, Floats] = defaultdict(lambda: np.zeros(len(series)))
+        for key, found in assortment.partitions.collect(function, arguments):
+            for name, values in found.items():
+                gathered[name][cells[key]] = values
+        return dict(gathered)
+
+
+def _explain(
+    partition: FittedPartition,
+    future: FutureRows | None,
+    series: Ints,
+    steps: Ints,
+    forecasts: Floats,
+    detail: bool,
+) -> dict[str, Floats]:
+    """Explain cells, given each model's `forecasts` of them as they are, and with events off."""
+    if not len(series):
+        return {}
+    history, _ = partition.history_ahead(future)
+    net, regular = (partition.ensemble.blend(own) for own in forecasts)
+    if detail:
+        terms = partition.ensemble.explain(history, series, steps, forecasts[0])
+    else:
+        baseline = (
+            regular
+            * history.recent_season(series)
+            / history.season[series, history.n_periods + steps]
+        )
+        terms = {BASELINE_TERM: baseline, SEASON_TERM: regular - baseline}
+
+    logs = partition.effects.log_terms(history, series, history.n_periods + steps)
+    forecast = net * history.effect[series, history.n_periods + steps]
+    # The logarithmic mean turns factors into amounts that add up (Ang, 2005, "The LMDI approach").
+    growth = np.log(ratio(forecast, regular, 1).clip(1e-12)) if logs else np.zeros(len(series))
+    mean = ratio(forecast - regular, growth, forecast)
+    amounts = {name: values * mean for name, values in logs.items()}
+    # What the models add to the effects belongs to the covariates that are on.
+    sizes = {
+        name: np.abs(values)
+        for name, values in logs.items()
+        if name.partition("=")[0] in history.covariates.keys() - history.explained
+    }
+    rest, total = (
+        forecast - regular - sum(amounts.values()),
+        sum(sizes.values()) + np.zeros(len(series)),
+    )
+    for name, size in sizes.items():
+        amounts[name] += rest * ratio(size, total, 0)
+    terms[next(iter(terms))] = terms[next(iter(terms))] + rest * (total == 0)
+    return terms | {name: terms.get(name, 0) + values for name, values in amounts.items()}
+
+
+def _price_response(
+    partition: FittedPartition,
+    future: FutureRows | None,
+    series: Ints,
+    step: int,
+    multipliers: Sequence[float],
+) -> dict[int, Floats]:
+    """Give the relative change in some series' sales at a step, for each multiple of the price."""
+    if not len(series) or (name := partition.effects.price) is None:
+        return {}
+    history, outlook = partition.history_ahead(future)
+    price, changes = history.covariates[name], {}
+    for number, multiplier in enumerate(multipliers):
+        values = np.broadcast_to(price.values, (history.n_series, price.values.shape[1])).copy()
+        values[series, history.n_periods + step] *= multiplier
+        changed = replace(
+            history, covariates=history.covariates | {name: replace(price, values=values)}
+        )
+        changes[number] = (
+            partition.effects.outlook(changed, step + 1)[0, :, step] / outlook[0, :, step]
+        )[series] - 1
+    return changes
