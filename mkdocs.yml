@@ -21,6 +21,7 @@ nav:
   - index.md
   - The weekly job: weekly-job.md
   - Sales tables: data.md
+  - Promotions, prices and holidays: effects.md
   - Base models: models.md
   - Pipelines and tuning: pipelines.md
   - Reconciling other tools' forecasts: reconciliation.md

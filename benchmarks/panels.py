@@ -124,6 +124,43 @@ OTHERS = {
 }
 M5_DAILY = Panel(DATA / "m5_ca1_tx2_daily.parquet", *_M5_DAILY, PANELS["m5"].levels, "sell_price")
 
+#: Further panels with promotions or holidays.
+EFFECT_PANELS = {
+    "frat": Panel(
+        DATA / "frat_weekly.parquet",
+        "W-WED",
+        52,
+        8,
+        ["price", "base_price", "feature", "display", "tpr_only"],
+        [
+            [],
+            ["state"],
+            ["store"],
+            ["category"],
+            ["category", "manufacturer"],
+            ["upc"],
+            ["store", "category"],
+        ],
+    ),
+    "rossmann": Panel(
+        DATA / "rossmann_export_daily.parquet",
+        "D",
+        7,
+        14,
+        ["promo", "school_holiday"],
+        [[], ["store_type"], ["assortment"]],
+    ),
+    "recruit": Panel(
+        DATA / "recruit_daily.parquet",
+        "D",
+        7,
+        28,
+        ["holiday"],
+        [[], ["prefecture"], ["area"], ["genre"], ["prefecture", "genre"]],
+    ),
+    "vegetables": Panel(DATA / "vegetables_daily.parquet", "D", 7, 14, [], [[], ["category"]]),
+}
+
 
 @dataclass(frozen=True)
 class Fold:

@@ -6,11 +6,14 @@ from skforecast_hier._panel import Panel, blocks, centred_mean, indicator, ratio
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.effects._strata import Comparison, Strata
+from skforecast_hier.effects._terms import TermSet
 
 #: A year of at most this many periods is too short for nearby periods to share one season.
 SHORT_YEAR = 26
 #: The trend around a holiday is a mean over this many weeks, about twice the reach of its windows.
 _TREND_CYCLES = 7
+#: A period is odd if its shock is this many times the median's, which is 2.7 standard deviations.
+_ODD_SHOCK = 4
 
 
 class Contrast:
@@ -61,8 +64,10 @@ class Contrast:
         def of_block(series: slice) -> None:
             if self.width:
                 sales = panel.sales[series]
-                exposure = np.where(np.isnan(sales), np.nan, np.exp(log_factor[series]))
-                trend = ratio(centred_mean(sales, self.width), centred_mean(exposure, self.width))
+                trend = centred_mean(sales, self.width)
+                if log_factor[series].any():
+                    exposure = np.where(np.isnan(sales), np.nan, np.exp(log_factor[series]))
+                    trend /= centred_mean(exposure, self.width)
                 self.log_trend[series] = np.log(np.where(trend > 0, trend, np.nan))
             comparison = self.compare(self.strata, series, log_factor)
             self.dispersion[series] = comparison.dispersion()
@@ -77,11 +82,23 @@ class Contrast:
             self.crowding = _crowding(kept[0], kept[1], groupings)
             self.shock = ratio(kept[0].sum(axis=0), np.sqrt(kept[1].sum(axis=0)), 0)
 
-    def without_worst_period(self, strata: Strata) -> Strata:
-        """Leave out the one period of some strata in which the whole panel strayed most."""
-        periods = self.strata.periods.ravel()
-        worst = periods[np.argmax(np.abs(self.shock) * np.isin(periods, strata.periods))]
-        return strata._replace(periods=np.where(strata.periods == worst, -1, strata.periods))
+    def strata_of(self, terms: TermSet) -> Strata:
+        """Give the strata that say anything about some terms.
+
+        Terms that must move rest on a few periods, so one odd period must not decide them. The one
+        in which the whole panel strays most is left out, for as long as the effects do not explain
+        it.
+        """
+        if not terms.is_dated:
+            return self.strata
+        strata = self.strata.touching(terms.active_periods(self.panel))
+        periods, size = self.strata.periods.ravel(), np.abs(self.shock)
+        worst = np.argmax(size * np.isin(periods, strata.periods))
+        if terms.must_move and size[worst] > _ODD_SHOCK * np.median(size[periods >= 0]):
+            return strata._replace(
+                periods=np.where(strata.periods == periods[worst], -1, strata.periods)
+            )
+        return strata
 
 
 def _crowding(residual: Floats, variance: Floats, groupings: list[Ints]) -> list[Floats]:

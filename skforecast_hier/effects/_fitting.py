@@ -15,14 +15,14 @@ from skforecast_hier.effects._holidays import easter_terms, holiday_terms
 from skforecast_hier.effects._pooling import Evidence, first_variances, pool, within_signs
 from skforecast_hier.effects._prices import likely_price
 from skforecast_hier.effects._siblings import declared_siblings, find_siblings
-from skforecast_hier.effects._strata import Strata
 from skforecast_hier.effects._terms import Columns, TermSet
 from skforecast_hier.sales._holidays import Holidays
 
 #: Newton's method needs this many steps for a tenfold lift, and fewer for smaller ones.
 _MOST_STEPS = 6
 #: A set has settled when a step moves its coefficients by less than this, in the root mean square.
-_TOLERANCE = 0.02
+#: What is left after a Newton step is about the square of that.
+_TOLERANCE = 0.06
 #: Siblings and Easter are looked for after this many steps, when the rest is nearly known.
 _STEPS_BEFORE_CANDIDATES = 2
 #: A cell with a term of this many typical values, such as a mistyped price, is not learned from.
@@ -102,13 +102,10 @@ class _Backfitting:
         )
 
     def shows(self, terms: TermSet) -> bool:
-        """Whether the sales clearly respond to dated terms, and not only in one odd period."""
+        """Whether the sales clearly respond to some dated terms."""
         contrast, variances = self.contrast(terms), self.start(terms).pooled.variances
         contrast.measure(self.log_factor, self.groupings)
-        strata = contrast.without_worst_period(
-            contrast.strata.touching(terms.active_periods(self.panel))
-        )
-        evidence = self._evidence(terms, terms.columns(self.panel, self.panel.n_periods), strata)
+        evidence = self._evidence(terms, terms.columns(self.panel, self.panel.n_periods))
         least = np.zeros(len(terms.terms))
         return bool(
             pool(
@@ -138,23 +135,22 @@ class _Backfitting:
 
     def sweep(self, damping: float = _DAMPING) -> None:
         """Measure the noise, and make one Newton step on each set that has not settled."""
-        if not self.unsettled:
-            return
-        for contrast in {self.contrast(self.sets[number].terms) for number in self.unsettled}:
+        for contrast in dict.fromkeys(
+            self.contrast(self.sets[n].terms) for n in sorted(self.unsettled)
+        ):
             contrast.measure(self.log_factor, self.groupings)
-        moves = {number: self._step(number, damping) for number in sorted(self.unsettled)}
-        if max(moves.values()) < _TOLERANCE:
-            self.unsettled = set()
-        self.unsettled = {number for number in self.unsettled if self.sets[number].is_kept}
+            # Sets with one contrast may overlap, as holidays do, so they settle together.
+            numbers = [
+                n for n in sorted(self.unsettled) if self.contrast(self.sets[n].terms) is contrast
+            ]
+            has_settled = max(self._step(number, damping) for number in numbers) < _TOLERANCE
+            self.unsettled -= {n for n in numbers if has_settled or not self.sets[n].is_kept}
 
     def _step(self, number: int, damping: float) -> float:
         """Make one Newton step on a set, and give its size."""
         fitted, columns = self.sets[number], self.columns[number]
         terms, before = fitted.terms, fitted.pooled.coefficients
-        strata = self.contrast(terms).strata
-        if terms.is_dated:
-            strata = strata.touching(terms.active_periods(self.panel))
-        evidence = self._evidence(terms, columns, strata).about(-before)
+        evidence = self._evidence(terms, columns).about(-before)
         least, signs = np.array([(term.least_spread**2, term.sign) for term in terms.terms]).T
         crowding = self.contrast(terms).crowding
         pooled = pool(
@@ -173,9 +169,10 @@ class _Backfitting:
         self._apply(columns, after - before)
         return float(np.sqrt(np.mean(np.abs(after - before).max(axis=1) ** 2)))
 
-    def _evidence(self, terms: TermSet, columns: Columns, strata: Strata) -> Evidence:
+    def _evidence(self, terms: TermSet, columns: Columns) -> Evidence:
         """Give each series' evidence about a change in the coefficients of a set."""
         panel, k, contrast = self.panel, len(terms.terms), self.contrast(terms)
+        strata = contrast.strata_of(terms)
         found = Evidence(np.zeros((panel.n_series, k, k)), np.zeros((panel.n_series, k)))
 
         def fill(series: slice) -> None:

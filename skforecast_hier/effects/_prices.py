@@ -22,8 +22,8 @@ from skforecast_hier.effects._strata import Comparison, Strata
 
 #: Logarithms of prices are divided by this, so that a typical promotion's cut is about 1.
 TYPICAL_CUT = 0.25
-#: The reference moves halfway to a new price in a quarter of a year.
-_REFERENCE_DAYS = 91
+#: The reference moves halfway to a new price in half a year.
+_REFERENCE_DAYS = 182
 #: A cut counts in full down to 40% off, and however deep it is, at most as 60% off would.
 _FULL_CUT, _MOST_CUT = 0.5, 0.9
 #: Which column is the price shows in this many cells.
@@ -50,14 +50,16 @@ class Cuts(NamedTuple):
 def price_cuts(prices: Floats, calendar: Calendar) -> Cuts:
     """Compare each price with its reference. Before a series' first price, that one stands."""
     logs = np.log(prices, dtype=np.float32)
-    if np.isnan(logs).any():
-        logs = carry_forward(logs[:, ::-1])[:, ::-1]
+    is_late = np.isnan(logs[:, 0])
+    logs[is_late] = carry_forward(logs[is_late, ::-1])[:, ::-1]
     reference = logs[:, :1] + fading_mean(
         _median_of_three(logs) - logs[:, :1], periods_in(_REFERENCE_DAYS, calendar)
     )
-    cut, room = zero_filled(reference - logs), _MOST_CUT - _FULL_CUT
-    beyond = np.tanh((cut - _FULL_CUT).clip(0) / room)
-    return Cuts(cut.clip(None, _FULL_CUT) + room * beyond, 1 - beyond**2, reference)
+    cut, slope, room = zero_filled(reference - logs), np.ones_like(logs), _MOST_CUT - _FULL_CUT
+    is_deep = cut > _FULL_CUT
+    beyond = np.tanh((cut[is_deep] - _FULL_CUT) / room)
+    cut[is_deep], slope[is_deep] = _FULL_CUT + room * beyond, 1 - beyond**2
+    return Cuts(cut, slope, reference)
 
 
 def likely_price(panel: Panel) -> str | None:

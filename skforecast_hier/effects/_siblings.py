@@ -11,6 +11,8 @@ from skforecast_hier.effects._covariates import CovariateTerms, Siblings
 
 #: The best grouping counts if its series lose to each other by this many standard errors.
 _LEAST_EVIDENCE = 3
+#: They must also lose this share when all the others are promoted, as a large panel shows anything.
+_LEAST_LOSS = 0.03
 #: Groupings are compared on the latest strata that hold this many cells.
 _COMPARED_CELLS = 500_000
 
@@ -41,7 +43,10 @@ def find_siblings(
         own = (pulls * siblings.share[:, None, None, None]).reshape(len(pulls), -1)
         others = (indicator(siblings.groups) @ own)[siblings.groups] - own
         found = comparison.evidence(others.reshape(pulls.shape), contrast.dispersion)
-        return float(ratio(-found.score.sum(axis=0), np.sqrt(found.diagonal.sum(axis=0)), 0).max())
+        loss, information = -found.score.sum(axis=0), found.diagonal.sum(axis=0)
+        return float(
+            (ratio(loss, np.sqrt(information), 0) * (loss > _LEAST_LOSS * information)).max()
+        )
 
     candidates = [Siblings.of(groups, volume) for groups in _groupings(panel)]
     scores = [evidence(siblings) for siblings in candidates]

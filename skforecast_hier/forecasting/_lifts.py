@@ -19,6 +19,8 @@ from skforecast_hier.models._smoothing import NOISE_POWER, smoothed_sales
 _VOLATILITIES = np.linspace(0, 0.8, 17)
 #: The volatility is one number, which this many cells fix well enough.
 _SAMPLED_CELLS = 100_000
+#: An error counts as at most this many standard deviations, so that a few relaunches do not decide.
+_MOST_ERROR = 2.5
 #: The correlation of the surprises of series that are promoted together. It is more among one
 #: item's stores and less among items, and with this the aggregates' intervals cover as they should.
 _CORRELATION = 0.2
@@ -41,7 +43,7 @@ def lift_volatility(history: History, noise: Floats) -> float:
     weight = lifted / (lifted + ordinary / 0.3**2)  # how much a cell can tell of a usual volatility
     for volatility in _VOLATILITIES:
         if (
-            weight @ (error / np.sqrt(ordinary + volatility**2 * lifted))
+            weight @ np.minimum(error / np.sqrt(ordinary + volatility**2 * lifted), _MOST_ERROR)
             <= np.sqrt(2 / np.pi) * weight.sum()
         ):
             break

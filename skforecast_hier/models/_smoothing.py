@@ -19,6 +19,10 @@ NOISE_POWER = 0.75
 _SHARPNESS = 6
 #: The share of the slope that is kept where a line explains nothing, as trends seldom last.
 _DAMPING = 0.3
+#: A memory whose latest misses are 19% above the best one's gets half the weight for that.
+_ALERTNESS = 4
+#: The latest misses fade with the middle half-life, and are summed over this many of those.
+_LATEST_HALF_LIVES = 6
 #: A period counts half in the noise if its effect has this logarithm, as lifts vary on their own.
 _ORDINARY_EFFECT = 0.2
 
@@ -33,9 +37,11 @@ class SmoothingModel(BaseModel):
         season[h] * (sum(weight[k] * rate[k]) + slope * (h - 1/2 + age))
 
     ``rate[k]`` is the discounted sum of sales over the discounted sum of the seasonal index, for
-    five half-lives k. Each series weighs them by ``error[k] ** -6``, where the error is the sum of
-    squared misses of a whole horizon's sales from every earlier origin. ``age`` is the mean age of
-    the sales in the weighted rates, ``sum(weight[k] * k) / ln 2``.
+    five half-lives k. Each series weighs them by ``error[k] ** -6 * latest[k] ** -4``. The error
+    is the sum of squared misses of a whole horizon's sales from every earlier origin. ``latest``
+    sums the squared misses of the square roots one step ahead, fading with the middle half-life, so
+    that a collapse or a launch soon moves the weight to the short memories. ``age`` is the mean age
+    of the sales in the weighted rates, ``sum(weight[k] * k) / ln 2``.
 
     The slope is that of a weighted least-squares line through the adjusted sales, with a ridge of
     a quarter of a year so that a short history has next to none. It is multiplied by
@@ -143,7 +149,23 @@ class _Smoother:
             [(sold - rate[:, past] * exposure) ** 2 @ self.recency(origin) for rate in self.rates]
         )
         weights = ratio(errors.min(axis=0), errors, 1) ** _SHARPNESS
+        misses = self.latest_misses(origin)
+        weights *= np.maximum(ratio(misses.min(axis=0), misses, 1), 1e-9) ** _ALERTNESS
         return weights / weights.sum(axis=0)
+
+    def latest_misses(self, origin: int) -> Floats:
+        """Sum each memory's latest squared errors one step ahead, on the scale of square roots."""
+        half_life = np.median(self.memories)
+        periods = np.arange(max(origin + 1 - int(_LATEST_HALF_LIVES * half_life), 1), origin + 1)
+        expected = self.rates[..., periods - 1] * self.exposure[:, periods]
+        sold, expected = (
+            np.sign(v) * np.sqrt(np.abs(v)) for v in (self.sold[:, periods], expected)
+        )
+        return (
+            (sold - expected) ** 2
+            * self.begun[:, periods - 1]
+            @ 0.5 ** ((origin - periods) / half_life)
+        )
 
     def damped_slope(self, origin: int) -> Floats:
         """Give the change in each series' rate per period."""

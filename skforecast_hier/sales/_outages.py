@@ -13,6 +13,7 @@ from skforecast_hier._panel import (
     indicator,
     observed_mean,
     running_sum,
+    zero_filled,
 )
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints, Mask
@@ -26,6 +27,9 @@ _BUSY_SELLERS = 4
 #: How unlikely that silence must be. In a table that also records stock, about half of the cells
 #: that only just pass this were out of stock, against a tenth of all zeros.
 _BRIEF_CHANCE = 1e-3
+#: Sales have resumed if, in this many periods, a sale is on average this share of what it was.
+_RESUMED_PERIODS = 8
+_RESUMED_SHARE = 0.2
 
 
 def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Mask, list[Finding]]:
@@ -112,6 +116,15 @@ def _unlikely_runs(
     unlikely = (length >= _FEWEST_PERIODS) & (length * np.log(zero_rate) < np.log(chance))
     if busy is not None:
         unlikely |= busy[series] & (zero_rate < 0.05) & (length > 0)
+    # A few leftovers that sell after a delisting are no resumption.
+    units, after = (
+        running_sum(zero_filled(np.abs(sales))),
+        np.minimum(stop + _RESUMED_PERIODS, sales.shape[1]),
+    )
+    later = (units[series, after] - units[series, stop]) / (
+        n_sold[series, after] - n_sold[series, stop]
+    )
+    unlikely &= later >= _RESUMED_SHARE * units[series, start] / n_sold[series, start]
     for season in seasons:
         within_season = stop - start < season
         seen = np.zeros(len(series))

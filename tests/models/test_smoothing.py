@@ -38,7 +38,13 @@ def slow_smoother(history, series, origin):
     for t in range(seen[0], origin + 1):
         ahead = seen[(seen > t) & (seen <= t + history.horizon)]
         errors += recency[t] * (sales[ahead].sum() - rates[t] * season[ahead].sum()) ** 2
-    weights = errors**-6 / (errors**-6).sum()
+    latest = sum(
+        0.5 ** ((origin - t) / memories[2])
+        * (np.sqrt(sales[t]) - np.sqrt(rates[t - 1] * season[t])) ** 2
+        for t in seen[1:]
+        if t > origin - int(6 * memories[2])
+    )
+    weights = errors**-6 * latest**-4 / (errors**-6 * latest**-4).sum()
 
     w, adjusted = season[seen] * recency[seen], sales[seen] / season[seen]
     (time_variance, covariance), (_, variance) = np.cov(seen, adjusted, aweights=w, bias=True)
@@ -76,6 +82,11 @@ def test_noise_equals_the_formula(seed):
             )
             errors = np.abs(history.sales[series, t] - expected)
             assert_allclose(value, recency @ errors / (recency @ expected**0.75))
+
+
+def test_a_collapse_is_followed_within_weeks():
+    sales = np.random.default_rng(0).poisson(np.where(np.arange(140) < 134, 15, 0.2), (50, 140))
+    assert SmoothingModel().predict(history_of(sales * 1.0)).mean() < 1.5
 
 
 @given(seeds)

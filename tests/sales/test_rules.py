@@ -327,3 +327,10 @@ def test_a_clock_change_at_midnight(end, to_frame):
         to_frame(past[["unique_id", "ds"]]), past.y
     )
     assert_array_equal(model.forecast()["ds"][:4].to_list(), future.ds[:4].to_list())
+
+
+@pytest.mark.parametrize(("later", "is_outage"), [(100, True), (1, False)])
+def test_leftovers_after_a_delisting_are_no_resumption(later, is_outage):
+    sales = counts()
+    sales[0, 100:], sales[0, 110:] = 0, later
+    assert bool(found(table(sales), "outage")) == is_outage
