@@ -111,7 +111,7 @@ def near_holidays(fold, country, label):
 def time() -> None:
     """Fit frat with and without the effects, and then the effects alone on five covariates."""
     header("Work", "Seconds")
-    fold = list(folds(REAL["frat"], 1))[0]
+    (fold,) = folds(REAL["frat"], 1)
     for name, effects in {"without": None, "with": "auto"}.items():
         row(
             f"`fit` on frat, {name} the effects",

@@ -260,10 +260,14 @@ def _is_attribute(given: Floats, rows: Rows) -> bool:
 
 
 def _stays_put(given: Floats, sold: Mask, rows: Rows) -> bool:
-    """Whether most values of some series' rows with a sale equal the one before them."""
+    """Whether most values of some series' sales equal the one before, or their series' median."""
     sample = np.flatnonzero(sold & (rows.series % (1 + len(rows.keys) // 200) == 0))
-    values = given[sample[np.argsort(rows.cells[sample])]]
-    return bool(2 * np.count_nonzero(np.diff(values) == 0) > len(values) - 1)
+    sample = sample[np.argsort(rows.cells[sample])]
+    values, series = given[sample], rows.series[sample]
+    middle = (np.searchsorted(series, series) + np.searchsorted(series, series, "right") - 1) // 2
+    median = values[np.lexsort((values, series))][middle]
+    n_same = max(np.count_nonzero(np.diff(values) == 0) + 1, np.count_nonzero(values == median))
+    return bool(2 * n_same > len(values) + 1)
 
 
 def _copy_from_siblings(values: Floats, rows: Rows, after_first_row: bool = True) -> None:

@@ -5,6 +5,8 @@ import numpy as np
 from skforecast_hier._typing import Array, Ints
 
 ONE_DAY, ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+#: The days from Easter Sunday of Good Friday, Easter, Ascension, Whitsun and Corpus Christi.
+MOVING_FEASTS = (-3, -2, -1, 0, 1, 39, 49, 50, 60)
 
 
 def _elapsed(dates: Array, unit: str, since: str) -> Ints:

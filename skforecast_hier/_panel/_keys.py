@@ -100,7 +100,11 @@ class Keys:
         error.
         """
         require_columns(table, id_cols, "Name the column that identifies a series with id_col=.")
-        require_columns(table, tags, "Every column named in levels must be in the frame.")
+        require_columns(
+            table,
+            tags,
+            "Every column named in levels, partition_by or siblings must be in the frame.",
+        )
         ids = {name: Coded.read(table[name]) for name in id_cols}
         for name, column in ids.items():
             if column.codes.min() < 0:

@@ -47,6 +47,10 @@ class Options:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.uplift and not self.future:
+            raise ValueError(
+                "--uplift needs the planned promotions and prices. Pass them with --future."
+            )
         if not self.ids:
             raise ValueError("--id must name at least one column.")
         if clash := {self.time, self.target} & set(self.keys):

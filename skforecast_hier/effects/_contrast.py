@@ -7,6 +7,7 @@ from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.effects._strata import Comparison, Strata
 from skforecast_hier.effects._terms import TermSet
+from skforecast_hier.effects._truncation import given_a_sale
 
 #: A year of at most this many periods is too short for nearby periods to share one season.
 SHORT_YEAR = 26
@@ -25,6 +26,8 @@ class Contrast:
 
     Attributes
     ----------
+    only_sales : bool
+        Whether the cells without a sale are left out, as their prices are not known.
     dispersion : ndarray of shape (n_series,)
         Each series' variance over its mean.
     crowding : list of ndarray or None
@@ -46,6 +49,8 @@ class Contrast:
             year = calendar.seasons[-1]
             self.width = year if year <= SHORT_YEAR else year // 4
         self.log_trend = np.zeros((panel.n_series, panel.n_periods * bool(self.width)), np.float32)
+        drawn = [own.kind for own in panel.covariates.values() if own.draws is not None]
+        self.only_sales = "price" in drawn and not is_dated
         self.dispersion, self.shock = np.ones(panel.n_series), np.empty(0)
         self.crowding: list[Floats] | None = None
 
@@ -53,8 +58,11 @@ class Contrast:
         self, strata: Strata, series: slice, log_factor: Floats, hidden: Mask | None = None
     ) -> Comparison:
         """Compare some series' sales in some of the strata, given the effects of all series."""
-        exposure = log_factor[series] + self.log_trend[series] if self.width else log_factor[series]
-        return Comparison(strata, self.panel.sales[series], exposure, hidden)
+        sales, exposure, slope = self.panel.sales[series], log_factor[series], None
+        if self.only_sales:
+            exposure, slope = given_a_sale(sales, exposure)
+        exposure = exposure + self.log_trend[series] if self.width else exposure
+        return Comparison(strata, sales, exposure, hidden, slope)
 
     def measure(self, log_factor: Floats, groupings: list[Ints]) -> None:
         """Estimate the trend and the noise that the effects leave."""

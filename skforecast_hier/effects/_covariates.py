@@ -22,21 +22,23 @@ from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.effects._prices import TYPICAL_CUT, Cuts, fading_mean, periods_in, price_cuts
 from skforecast_hier.effects._terms import Columns, Term, TermSet
 
-AFTER_TERM, SIBLING_TERM = "earlier promotions", "siblings' promotions"
+SIBLING_TERM = "siblings' promotions"
 #: The user says that a covariate matters, so a priori it may well move sales by half.
 _DECLARED_SPREAD = 0.5
 #: A value counts as at most this many typical ones, so that a wild one cannot explode.
 _MOST_TYPICAL = 4
 #: Only this many of a column's most common categories get a term.
 _MOST_CATEGORIES = 8
-#: A promotion's after-effect halves in a week, as shoppers use up what they stocked.
-_AFTER_DAYS = 7
+#: A promotion's after-effect halves in four days, as shoppers use up what they stocked.
+_AFTER_DAYS = 4
 #: Other prices together undo at most this share of a series' response to its own.
 _MOST_UNDONE = 0.8
 #: A column is another price of the same goods if its logarithm has this correlation with the
 #: price's.
 _PRICE_CORRELATION = 0.8
-#: The usual value and the typical size of a covariate are taken from about this many cells.
+#: A quantity that varies by less than this share of its size is constant but for rounding.
+_ROUNDING = 1e-5
+#: Prices are compared in about this many cells.
 _SAMPLED_CELLS = 200_000
 
 
@@ -47,7 +49,13 @@ class Scaled(NamedTuple):
     usual: Floats  # (n_series or 1, 1)
     typical: float
     category: int | None = None
-    is_promotion: bool = False  # whether it is an event of single series
+    is_event: bool = True
+    is_shared: bool = False  # whether it depends on the date alone
+
+    @property
+    def is_promotion(self) -> bool:
+        """Whether it is an event of single series."""
+        return self.is_event and not self.is_shared
 
     def values(self, panel: Panel, series: slice, n_periods: int) -> Floats:
         """Give the values of some series, or one row if all share it."""
@@ -84,7 +92,7 @@ class CovariateTerms(TermSet):
     regular : ndarray of shape (n_series, 1)
         The logarithm of the own price's recent median.
     dips : bool
-        Whether earlier promotions have terms.
+        Whether earlier promotions and cuts have terms.
     """
 
     scaled: dict[str, Scaled]
@@ -120,6 +128,12 @@ class CovariateTerms(TermSet):
         return any(values.is_promotion for values in self.scaled.values())
 
     @cached_property
+    def _lingering(self) -> list[str]:
+        """The events that may leave a dip: those of single series, or else the chain's."""
+        events = [name for name, own in self.scaled.items() if own.is_event and self.dips]
+        return [name for name in events if self.scaled[name].is_promotion] or events
+
+    @cached_property
     def terms(self) -> list[Term]:  # type: ignore[override]
         """The terms, in the order of the columns."""
         terms = [
@@ -131,8 +145,10 @@ class CovariateTerms(TermSet):
                 Term(self.prices[0], 1, spread, per_log) for spread in (_DECLARED_SPREAD, 0.1)
             ]
             terms += [Term(name, per_unit=per_log) for name in self.prices[1:]]
-        if self.dips and self.has_promotions:
-            terms += [Term(AFTER_TERM, -1), Term(AFTER_TERM)]
+            terms += [Term("earlier price cuts", -1)] * self.dips
+        if self._lingering:
+            name = f"earlier {self._lingering[0] if len(self._lingering) == 1 else 'promotions'}"
+            terms += [Term(name, -1), Term(name)]  # after the event, and while it lasts
         if self.siblings is not None:
             terms += [Term(SIBLING_TERM, -1)] * (self.has_promotions + bool(self.prices))
         return terms
@@ -166,11 +182,14 @@ class CovariateTerms(TermSet):
         return replace(self, siblings=siblings)
 
     def bounded(self, coefficients: Floats) -> Floats:
-        """Keep sales from rising when every price does: the own, its others and the siblings'."""
+        """Keep sales from rising when every price does: the own, earlier, other and siblings'."""
         if not self.prices:
             return coefficients
         own = len(self.scaled)
-        cross = [*range(own + 2, own + 1 + len(self.prices)), *([-1] if self.siblings else [])]
+        cross = [
+            *range(own + 2, own + 1 + len(self.prices) + self.dips),
+            *([-1] if self.siblings else []),
+        ]
         gains = coefficients[:, cross].clip(None, 0)
         allowed = _MOST_UNDONE * coefficients[:, own : own + 2].sum(axis=1)
         excess = 1 - ratio(allowed, -gains.sum(axis=1), 1).clip(None, 1)
@@ -179,24 +198,25 @@ class CovariateTerms(TermSet):
         return bounded
 
     def _cuts(self, name: str, panel: Panel, series: slice, n_periods: int) -> Cuts:
-        return price_cuts(panel.covariates[name].take(series).values[:, :n_periods], panel.calendar)
+        return price_cuts(panel.covariates[name].take(series).values[:, :n_periods], panel)
 
     def _columns(self, panel: Panel, series: slice, n_periods: int, totals: Any) -> Floats:
-        columns = [own.values(panel, series, n_periods) for own in self.scaled.values()]
-        promotions = [
-            x for x, own in zip(columns, self.scaled.values(), strict=True) if own.is_promotion
-        ]
+        scaled = {name: own.values(panel, series, n_periods) for name, own in self.scaled.items()}
         cuts = [self._cuts(name, panel, series, n_periods) for name in self.prices]
+        pulls = _pulls(
+            [x for name, x in scaled.items() if self.scaled[name].is_promotion], cuts[:1]
+        )
+        columns, half_life = [*scaled.values()], max(periods_in(_AFTER_DAYS, panel.calendar), 0.5)
         if cuts:
             cut, slope, reference = cuts[0]
             regular = self.regular[series] if len(self.regular) > 1 else self.regular
             # Other prices fade where the own cut levels off, so that they cannot outweigh it.
             logs = [cut, zero_filled(regular - reference) + cut, *(slope * c.cut for c in cuts[1:])]
             columns += [values / np.float32(TYPICAL_CUT) for values in logs]
-        pulls = _pulls(promotions, cuts[:1])
-        if self.dips and promotions:
-            is_on = pulls[0].clip(None, 1)
-            lately = 2 * fading_mean(is_on, max(periods_in(_AFTER_DAYS, panel.calendar), 0.5))
+            columns += [slope * fading_mean(pulls[-1], half_life)] if self.dips else []
+        if self._lingering:
+            is_on = _pulls([scaled[name] for name in self._lingering], [])[0].clip(None, 1)
+            lately = fading_mean(is_on, half_life)
             columns += [lately * (1 - is_on), lately * is_on]
         if self.siblings is not None:
             groups, share = (values[series] for values in self.siblings)
@@ -220,36 +240,28 @@ def _stacked(columns: list[Floats], series: slice) -> Floats:
 
 def _scaled(name: str, covariate: Covariate, panel: Panel) -> Iterator[tuple[str, Scaled]]:
     """Yield the terms of a covariate that is no price, if it varies where sales were observed."""
-    values, observed = covariate.values[:, : panel.n_periods], ~np.isnan(panel.sales)
-    usual, is_own = np.zeros((1, 1), np.float32), len(values) > 1
-    if covariate.rest is None and covariate.categories is None:
-        usual = observed_mean(values, default=0)[:, None].astype(np.float32)
-    elif covariate.categories is None:  # a flag such as "open" is usually on
-        seen = np.broadcast_to(values, observed.shape)[:: 1 + observed.size // _SAMPLED_CELLS]
-        seen = zero_filled(seen[observed[:: 1 + observed.size // _SAMPLED_CELLS]])
-        usual += np.quantile(seen, 0.5, method="lower") if len(seen) and covariate.rest == 1 else 0
-
+    values, usual = covariate.values[:, : panel.n_periods], np.zeros((1, 1), np.float32)
     if covariate.categories is not None:
-        codes = values[(values >= 0) & (values != covariate.rest)].astype(np.intp)
-        counts = np.bincount(codes)
-        for code in np.argsort(-counts, kind="stable")[
+        counts = np.bincount(values[(values >= 0) & (values != covariate.rest)].astype(np.intp))
+        commonest = np.argsort(-counts, kind="stable")[
             : min(np.count_nonzero(counts), _MOST_CATEGORIES)
-        ]:
-            yield f"{name}={covariate.categories[code]}", Scaled(name, usual, 1, code, is_own)
+        ]
+        for code in commonest:
+            yield (
+                f"{name}={covariate.categories[code]}",
+                Scaled(name, usual, 1, code, is_shared=len(values) == 1),
+            )
         return
-    squares = count = 0.0
-    for series in blocks(*observed.shape):
-        own = slice(None) if not is_own else series
-        change = (
-            zero_filled(values[own] - usual[own if len(usual) > 1 else slice(None)])
-            * observed[series]
-        )
-        squares, count = (
-            squares + np.square(change, dtype=np.float64).sum(),
-            count + np.count_nonzero(change),
-        )
-    if count and (typical := np.sqrt(squares / count)) > 1e-5 * np.abs(usual).max():
-        yield name, Scaled(name, usual, float(typical), None, is_own and covariate.kind == "event")
+    if covariate.rest is None:
+        usual = observed_mean(values, default=0)[:, None].astype(np.float32)
+    elif covariate.kind == "state":
+        usual += 1
+    changes = np.broadcast_to(zero_filled(values - usual), panel.sales.shape)[
+        ~np.isnan(panel.sales)
+    ]
+    if len(changes) and np.ptp(changes) > _ROUNDING * np.abs(usual).max():
+        typical = float(np.sqrt(np.mean(changes[changes != 0] ** 2, dtype=np.float64)))
+        yield name, Scaled(name, usual, typical, None, covariate.kind == "event", len(values) == 1)
 
 
 def _is_price_like(other: Covariate, price: Covariate) -> bool:

@@ -63,10 +63,10 @@ class Effects:
     explained: frozenset[str] = frozenset()
 
     @property
-    def price(self) -> str | None:
-        """The column of the series' own price."""
-        prices = [own.terms.prices for own in self.sets if isinstance(own.terms, CovariateTerms)]
-        return prices[0][0] if prices and prices[0] else None
+    def prices(self) -> list[str]:
+        """The columns of the series' own price, and then of other prices of the same goods."""
+        found = [own.terms for own in self.sets if isinstance(own.terms, CovariateTerms)]
+        return found[0].prices if found else []
 
     def factors(self, panel: Panel, n_periods: int) -> Floats:
         """Give the factor on each series' sales in the first `n_periods`."""
@@ -153,14 +153,16 @@ class Effects:
             for term, coefficients in zip(terms.terms, pooled.coefficients.T, strict=True):
                 if term.per_unit:
                     slopes[term.name] += term.per_unit * coefficients
-            if (
-                day_off is not None
-                and isinstance(terms, HolidayTerms)
-                and terms.holidays is not None
-            ):
-                slopes[terms.name] += day_off.pooled.coefficients[:, 0] * terms.workday_share(panel)
+            if isinstance(terms, HolidayTerms):  # a week holds some of the days around it too
+                slopes[terms.name] += (terms.on_its_periods(panel) * pooled.coefficients).sum(
+                    axis=1
+                )
+                if day_off is not None and terms.holidays is not None:
+                    slopes[terms.name] += day_off.pooled.coefficients[:, 0] * terms.workday_share(
+                        panel
+                    )
         return {
-            name: slope + 0 if name in self.explained else np.exp(slope.clip(-50, 50))
+            name: slope if name in self.prices else np.exp(slope.clip(-50, 50))
             for name, slope in slopes.items()
         }
 

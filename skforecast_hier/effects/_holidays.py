@@ -78,15 +78,19 @@ class HolidayTerms(_DatedTerms):
     @cached_property
     def terms(self) -> list[Term]:  # type: ignore[override]
         """The holiday's own days, and then the windows, nearest first."""
-        own = Term(
-            self.name, least_spread=_OWN_DAY_SPREAD * (self.holidays is not None), per_unit=1
-        )
+        own = Term(self.name, least_spread=_OWN_DAY_SPREAD * (self.holidays is not None))
         return [own] + [Term(self.name)] * (len(self._windows) - 1)
 
     @property
     def must_move(self) -> bool:  # type: ignore[override]
         """Whether the holiday cannot otherwise be told from the season."""
         return self.holidays is None or self.calendar.days > _MOST_WEEK_DAYS
+
+    def on_its_periods(self, panel: Panel) -> Floats:
+        """Give each series' mean values in the past periods that had the holiday itself."""
+        number, table = self._table(panel, panel.n_periods)
+        is_own = table[:, :1] > 0
+        return ratio((table * is_own).sum(axis=2), is_own.sum(axis=2), 0)[number]
 
     def workday_share(self, panel: Panel) -> Floats:
         """Give, for each series, how often the holiday's days in the history were days off too."""
@@ -145,9 +149,15 @@ def holiday_terms(panel: Panel, holidays: Holidays) -> list[TermSet]:
         HolidayTerms(name, calendar, holidays)
         for name in holidays.names(panel.keys, start[0], stop[-1])
     ]
-    if calendar.days > _MOST_WEEK_DAYS:
-        return [*named] if calendar.years_back(panel.n_periods) else []
-    return [DayOffTerms(DAY_OFF, calendar, holidays), *named]
+    if calendar.days <= _MOST_WEEK_DAYS:
+        return [DayOffTerms(DAY_OFF, calendar, holidays), *named]
+    # Months cannot tell apart the feasts that move with Easter, so its own set stands for them.
+    days = np.arange(start[0], stop[-1])
+    is_apart = ~np.isin(_dates.days_from_easter(days), _dates.MOVING_FEASTS)
+    apart = [
+        own for own in named if holidays.flags(panel.keys, days, own.name)[1][:, is_apart].any()
+    ]
+    return [*apart] if calendar.years_back(panel.n_periods) else []
 
 
 def easter_terms(panel: Panel) -> TermSet | None:

@@ -16,7 +16,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
-from skforecast_hier._panel import Calendar, Panel, carry_forward, ratio, zero_filled
+from skforecast_hier._panel import (
+    REGULAR_PERIODS,
+    Calendar,
+    Panel,
+    carry_forward,
+    observed_median,
+    ratio,
+    zero_filled,
+)
 from skforecast_hier._typing import Floats
 from skforecast_hier.effects._strata import Comparison, Strata
 
@@ -47,13 +55,18 @@ class Cuts(NamedTuple):
     reference: Floats
 
 
-def price_cuts(prices: Floats, calendar: Calendar) -> Cuts:
-    """Compare each price with its reference. Before a series' first price, that one stands."""
+def price_cuts(prices: Floats, panel: Panel) -> Cuts:
+    """Compare each price with its reference, which starts at the median of the first few.
+
+    `prices` may run past the history of their `panel`. Before a series' first price, that one
+    stands.
+    """
     logs = np.log(prices, dtype=np.float32)
     is_late = np.isnan(logs[:, 0])
     logs[is_late] = carry_forward(logs[is_late, ::-1])[:, ::-1]
-    reference = logs[:, :1] + fading_mean(
-        _median_of_three(logs) - logs[:, :1], periods_in(_REFERENCE_DAYS, calendar)
+    start = observed_median(logs[:, : min(REGULAR_PERIODS, panel.n_periods)])[:, None]
+    reference = start + fading_mean(
+        _median_of_three(logs - start), periods_in(_REFERENCE_DAYS, panel.calendar)
     )
     cut, slope, room = zero_filled(reference - logs), np.ones_like(logs), _MOST_CUT - _FULL_CUT
     is_deep = cut > _FULL_CUT
@@ -70,7 +83,7 @@ def likely_price(panel: Panel) -> str | None:
         if covariate.kind == "price" and not covariate.shared and not covariate.is_attribute:
             strata, sales = Strata.nearby(panel.calendar, panel.n_periods), sample.sales
             comparison = Comparison(strata, sales, np.zeros_like(sales))
-            cut = strata.gather(price_cuts(covariate.values, panel.calendar).cut[:, None])
+            cut = strata.gather(price_cuts(covariate.values, panel).cut[:, None])
             found = comparison.evidence(cut, comparison.dispersion())
             scores[name] = float(ratio(found.score.sum(), np.sqrt(found.information.sum()), 0))
     return max(scores, key=scores.__getitem__)
@@ -90,6 +103,6 @@ def periods_in(days: float, calendar: Calendar) -> float:
 
 def _median_of_three(values: Floats) -> Floats:
     """Take the median of each value and the two before it, so that a mistyped one is forgotten."""
-    padded = np.pad(values, [(0, 0), (2, 0)], mode="edge")
+    padded = np.pad(values, [(0, 0), (2, 0)])
     a, b = padded[:, :-2], padded[:, 1:-1]
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), values))

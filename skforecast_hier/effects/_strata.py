@@ -18,7 +18,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, ratio
+from skforecast_hier._panel import Calendar, ratio, zero_filled
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.effects._pooling import Evidence
 
@@ -81,10 +81,17 @@ class Comparison:
     ----------
     share, expected, residual : ndarray of shape (n_series, length, n_strata)
         They are 0 where the sales are unobserved.
+    slope : ndarray or None
+        How far the logarithm of each cell's mean moves with that of its factor, if not one for one.
     """
 
     def __init__(
-        self, strata: Strata, sales: Floats, log_exposure: Floats, hidden: Mask | None = None
+        self,
+        strata: Strata,
+        sales: Floats,
+        log_exposure: Floats,
+        hidden: Mask | None = None,
+        slope: Floats | None = None,
     ) -> None:
         self.strata, sold = strata, strata.gather(sales).astype(np.float32)
         exposure = strata.gather(log_exposure)
@@ -93,6 +100,7 @@ class Comparison:
             unobserved |= hidden
         exposure = np.exp(exposure.clip(-60, 60), dtype=np.float32)
         sold[unobserved] = exposure[unobserved] = 0
+        self.slope = None if slope is None else zero_filled(strata.gather(slope)).astype(np.float32)
         self.share = exposure / exposure.sum(axis=1, keepdims=True).clip(1e-30)
         self.expected = self.share * sold.sum(axis=1, keepdims=True)
         self.residual = sold - self.expected
@@ -118,6 +126,7 @@ class Comparison:
             score = sum(weight * residual * c) / dispersion
         """
         n_series = len(self.share)
+        values = values if self.slope is None else values * self.slope[:, None]
         centred = values - np.einsum("nkls,nls->nks", values, self.share)[:, :, None]
         centred = centred.reshape(n_series, values.shape[1], -1)
         weight = self.strata.weight / dispersion[:, None, None].astype(np.float32)

@@ -26,7 +26,7 @@ class Term(NamedTuple):
         as far as the data shows it.
     per_unit : float
         The change in x for one more unit of the covariate, or for a price one more unit of its
-        logarithm. It is 0 for a term that is no part of the response in ``effects_``.
+        logarithm. It is 0 for a term that is no part of a covariate's response in ``effects_``.
     """
 
     name: str

@@ -480,6 +480,15 @@ class HierarchicalForecaster(
         """The base forecasts' errors on the holdout."""
         return self._fitted.residuals
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of the default effects put them in the place of ``"auto"``."""
+        if (
+            any(key.startswith("effects__") for key in params)
+            and params.get("effects", self.effects) == "auto"
+        ):
+            params["effects"] = KnownEffects()
+        return super().set_params(**params)
+
     def _warn(self, assortment: Assortment, findings: list[Finding], stacklevel: int = 4) -> None:
         if assortment.schema.rules.warn:
             warn_if_material(findings, assortment.volume, "findings_ or check_sales", stacklevel)

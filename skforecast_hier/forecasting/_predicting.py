@@ -194,4 +194,7 @@ def _predict_partition(
         outlook.mT,
     ]
     sums = covariate_sums(history, matrix, settings.aggregation, slice(history.n_periods, None))
-    return by_series, sums, partition.unknown_categories(future)
+    findings = partition.unknown_categories(future) + partition.odd_prices(
+        history, partition.effects.prices
+    )
+    return by_series, sums, findings

@@ -97,37 +97,46 @@ def _explain(
     if not len(series):
         return {}
     history, _ = partition.history_ahead(future)
+    cells = series, history.n_periods + steps
     net, regular = (partition.ensemble.blend(own) for own in forecasts)
+    logs = partition.effects.log_terms(history, *cells)
     if detail:
         terms = partition.ensemble.explain(history, series, steps, forecasts[0])
     else:
-        baseline = (
-            regular
-            * history.recent_season(series)
-            / history.season[series, history.n_periods + steps]
-        )
+        # The baseline is at the regular price, so a price's term is its difference from that.
+        if prices := partition.effects.prices:
+            usual = partition.effects.log_terms(
+                partition.panel.with_future(history.horizon), *cells
+            )
+            logs |= {name: logs[name] - usual[name] for name in prices}
+            regular = regular * np.exp(sum(usual[name] for name in prices))
+        baseline = regular * history.recent_season(series) / history.season[cells]
         terms = {BASELINE_TERM: baseline, SEASON_TERM: regular - baseline}
 
-    logs = partition.effects.log_terms(history, series, history.n_periods + steps)
-    forecast = net * history.effect[series, history.n_periods + steps]
-    # The logarithmic mean turns factors into amounts that add up (Ang, 2005, "The LMDI approach").
-    growth = np.log(ratio(forecast, regular, 1).clip(1e-12)) if logs else np.zeros(len(series))
-    mean = ratio(forecast - regular, growth, forecast)
-    amounts = {name: values * mean for name, values in logs.items()}
-    # What the models add to the effects belongs to the covariates that are on.
+    amounts, rest = _as_amounts(logs, regular, net * history.effect[cells])
+    # What the models add to the effects belongs to the covariates that are on, if any is.
+    seen = history.covariates.keys() - history.explained
     sizes = {
-        name: np.abs(values)
-        for name, values in logs.items()
-        if name.partition("=")[0] in history.covariates.keys() - history.explained
+        name: np.abs(values) for name, values in logs.items() if name.partition("=")[0] in seen
     }
-    rest, total = (
-        forecast - regular - sum(amounts.values()),
-        sum(sizes.values()) + np.zeros(len(series)),
-    )
-    for name, size in sizes.items():
-        amounts[name] += rest * ratio(size, total, 0)
-    terms[next(iter(terms))] = terms[next(iter(terms))] + rest * (total == 0)
+    total = sum(sizes.values(), np.zeros(len(series)))
+    for name, size in (sizes | {next(iter(terms)): total == 0}).items():
+        amounts[name] = amounts.get(name, 0) + rest * size / (total + (total == 0))
     return terms | {name: terms.get(name, 0) + values for name, values in amounts.items()}
+
+
+def _as_amounts(
+    logs: dict[str, Floats], before: Floats, after: Floats
+) -> tuple[dict[str, Floats], Floats]:
+    """Turn the logarithms of factors into amounts, and give what is left of ``after - before``.
+
+    Each is multiplied by the logarithmic mean of the two, so the order of the factors does not
+    matter (Ang, 2005, "The LMDI approach to decomposition analysis").
+    """
+    growth = np.log(ratio(after, before, 1).clip(1e-12))
+    mean = np.where(np.abs(growth) > 1e-6, ratio(after - before, growth), after)
+    amounts = {name: values * mean for name, values in logs.items()}
+    return amounts, after - before - sum(amounts.values())
 
 
 def _price_response(
@@ -138,8 +147,9 @@ def _price_response(
     multipliers: Sequence[float],
 ) -> dict[int, Floats]:
     """Give the relative change in some series' sales at a step, for each multiple of the price."""
-    if not len(series) or (name := partition.effects.price) is None:
+    if not len(series) or not partition.effects.prices:
         return {}
+    name = partition.effects.prices[0]
     history, outlook = partition.history_ahead(future)
     price, changes = history.covariates[name], {}
     for number, multiplier in enumerate(multipliers):

@@ -23,7 +23,7 @@ def explain_forecast(
 
     The account starts from the ``baseline``, which is what the node's series would sell in the
     recent season, without promotions and holidays. It adds the ``season``, and the effect of each
-    covariate and holiday by its name, of ``earlier promotions`` and of ``siblings' promotions``.
+    covariate and holiday by its name, of earlier promotions and of ``siblings' promotions``.
     Then come ``closures and launches`` and the ``aggregate's own model``, which give the ``base
     forecast``, and ``reconciliation``, which gives the ``forecast``.
 
@@ -130,7 +130,7 @@ def forecast_drivers(
     total = np.abs(terms.pop(START_TERM if detail else BASELINE_TERM, 0)).sum() or 1
     effects = dict(
         sorted(
-            ((name, np.abs(v).sum() / total) for name, v in terms.items()),
+            ((name, np.abs(v).sum() / total) for name, v in terms.items() if v.any()),
             key=lambda item: -item[1],
         )
     )

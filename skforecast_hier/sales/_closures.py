@@ -26,8 +26,6 @@ _SHORT_DAYS, _LONG_DAYS = 5, 31
 #: A date or a feast is foreseen if it was closed last time and at least once before, and in over
 #: this share of the last three years.
 _RECURRING_SHARE, _RECURRING_DAYS = 0.6, 1100
-#: The days from Easter Sunday of Good Friday, Easter, Ascension, Whitsun and Corpus Christi.
-_MOVING_FEASTS = (-3, -2, -1, 0, 1, 39, 49, 50, 60)
 #: A state is a gate if its silence is less likely than the first, and it has at most the second
 #: share of the sales that were to be expected in it.
 _GATE_CHANCE, _GATE_SHARE = 1e-6, 0.01
@@ -221,7 +219,7 @@ def foreseen(calendar: Calendar, closed: Mask, n_ahead: int) -> Mask:
     counts = ~explained & (np.arange(len(closed), 0, -1) * calendar.days <= _RECURRING_DAYS)
     rules: list[tuple[Ints, Any]] = [
         (100 * month + _dates.day_of_month(dates), True),
-        (easter, np.isin(easter, _MOVING_FEASTS)),
+        (easter, np.isin(easter, _dates.MOVING_FEASTS)),
         (100 * month + 10 * _dates.week_of_month(dates) + _dates.day_of_week(dates), True),
     ]
     for day, may_recur in rules:

@@ -22,6 +22,7 @@ _MATERIAL_SHARES = {
     "unknown_category": 0,
     "uncovered_period": 0,
     "holidays": 0,
+    "odd_price": 0,
 }
 #: The other kinds, in the order in which they are listed.
 _NOTES = "signed returns covariate gate closed outage moved_series new_series ended_series".split()

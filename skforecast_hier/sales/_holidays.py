@@ -106,13 +106,17 @@ class Holidays:
     def findings(self, keys: Keys, calendar: Calendar, n_periods: int) -> list[Finding]:
         """Say which holidays the history has, and which days its weeks are taken to cover."""
         start, stop = calendar.spans(np.array([0, n_periods - 1]))
-        names = self.names(keys, start[0], stop[-1])
-        message = (
-            f"The history has {len(names)} holidays, each with its own effect: {listing(names)}."
-        )
+        days, names = np.arange(start[0], stop[-1]), self.names(keys, start[0], stop[-1])
+        unkept = [name for name in names if not self.flags(keys, days, name)[1].any()]
+        message = f"Each holiday in the history has its own effect ({listing(names)})."
         if not names:
             message = (
                 "No holiday falls in the history, so none has an effect. List the past ones too."
+            )
+        elif unkept:
+            message = (
+                f"No series keeps the holiday {listing(unkept)}, so it has no effect. Write its "
+                f"{listing(sorted(set(self.tags)))} as the sales table does."
             )
         elif calendar.unit == "day" and calendar.step > 1:
             message += (
@@ -120,7 +124,7 @@ class Holidays:
                 f"{stop[-1] - _dates.ONE_DAY}. If not, pass "
                 f"label={'start' if calendar.dated_by_end else 'end'!r}."
             )
-        return [Finding("holidays", None, None, None, message, float(not names))]
+        return [Finding("holidays", None, None, None, message, float(not names or bool(unkept)))]
 
     def periods(self, panel: Panel) -> Mask:
         """Flag the cells of a history that have a holiday or a day off."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skforecast_hier._panel import (
+    REGULAR_PERIODS,
     Calendar,
     Coded,
     Keys,
@@ -19,6 +20,7 @@ from skforecast_hier._panel import (
     counts_are_signed,
     listing,
     observed_mean,
+    observed_median,
     require_columns,
     sign_counts,
     since_first_sale,
@@ -35,6 +37,8 @@ from skforecast_hier.sales._rules import SalesRules
 from skforecast_hier.sales._schema import Schema
 from skforecast_hier.sales._spikes import find_spikes
 
+#: A planned price this many times over or under the regular one is more likely in other units.
+_ODD_PRICE_RATIO = 20
 #: The series and the period of some cells.
 Cells = tuple[Ints, Ints]
 _NO_CELLS: Cells = np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
@@ -257,6 +261,21 @@ class SalesPartition:
                     f"never had, so {effect}. Write it as the history does."
                 )
                 found.append(Finding("unknown_category", None, None, None, message, 1))
+        return found
+
+    def odd_prices(self, extended: Panel, prices: list[str]) -> list[Finding]:
+        """Report future prices that seem to be in other units. `extended` is from :meth:`ahead`."""
+        found = []
+        for name in prices:
+            past, ahead = np.split(extended.covariates[name].values, [extended.n_periods], axis=1)
+            change = observed_median(ahead) / observed_median(past[:, -REGULAR_PERIODS:])
+            if (is_odd := np.abs(np.log(change)) > np.log(_ODD_PRICE_RATIO)).any():
+                message = (
+                    f"In X_future, {name!r} is {change[is_odd.argmax()]:.3g} times its regular "
+                    f"value for {extended.keys.labels[is_odd.argmax()]!r}, and as far off for "
+                    f"{is_odd.sum():,} series in all. Check that it has the units of the history."
+                )
+                found.append(Finding("odd_price", None, None, None, message, 1))
         return found
 
     def _decoded(self, future: FutureRows, n_periods: int | None = None) -> tuple[Table, Rows]:

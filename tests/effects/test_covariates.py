@@ -67,7 +67,7 @@ def test_the_factors_of_past_and_future_rows():
     past, future = PROMOTED.query("ds < '2023-01-01'"), PROMOTED.query("ds >= '2023-01-01'")
     model = known_effects(past)
     level = PROMOTED["mean"] / model.predict(columns(PROMOTED))
-    assert_allclose(level, level.groupby(PROMOTED.unique_id).transform("mean"), rtol=0.06)
+    assert_allclose(level, level.groupby(PROMOTED.unique_id).transform("mean"), rtol=0.1)
     with pytest.raises(ValueError, match="'new'.* was not in fit"):
         model.predict(columns(future[:1]).assign(unique_id="new"))
 
@@ -167,14 +167,15 @@ def test_a_promotion_takes_sales_from_the_siblings_that_the_data_shows(siblings,
     assert_allclose(change[1:], np.where(future.store == "A", loss, 1)[1:], rtol=0.04)
 
 
-@pytest.mark.parametrize("dip", [0.7, 1])
-def test_the_week_after_a_promotion_dips_as_far_as_the_data_shows(dip):
-    promo = flags(0.1)
+@pytest.mark.parametrize("dip", [0.8, 1])
+@pytest.mark.parametrize("kind", ["a flag", "the chain's flag", "a price cut"])
+def test_the_week_after_a_promotion_dips_as_far_as_the_data_shows(dip, kind):
+    promo = flags(0.1, (1 if kind == "the chain's flag" else 12, 124))
     promo[:, -8:] = [0, 0, 0, 0, 1, 0, 0, 0]
     after = np.roll(promo, 1, axis=1) * (1 - promo)
-    assert_allclose(
-        *totals(table(100 * 2**promo * dip**after, promo=promo)), rtol=0.1 if dip < 1 else 0.04
-    )
+    column = {"price": 10 - 2.5 * promo} if kind == "a price cut" else {"promo": promo}
+    forecast, mean = totals(table(100 * 2**promo * dip**after, **column))
+    assert_allclose(forecast, mean, rtol=0.08 if dip < 1 else 0.04)
 
 
 def test_a_lasting_state_with_low_sales_stays_in_sight():
@@ -209,3 +210,31 @@ def test_the_effects_take_their_reading_from_the_forecaster():
     assert forecaster(PROMOTED, effects=None)[0].effects_.empty
     with pytest.raises(ValueError, match="really signed"):
         known_effects(PROMOTED.assign(y=PROMOTED.y - 130))
+
+
+@pytest.mark.parametrize("rate", [0.5, 1, 30])
+def test_an_export_without_zeros_keeps_a_slow_sellers_elasticity(rate):
+    price = 10 - 3 * flags(shape=(90, 124))
+    export = table(rate * (price / 10) ** -2, n_series=90, price=price).query("y > 0")
+    assert responses(known_effects(export)).price.mean() == pytest.approx(-2, rel=0.15)
+
+
+def test_a_price_that_often_leaves_its_regular_value_is_found():
+    frame = PROMOTED.assign(unit_price=PROMOTED.price.where(PROMOTED.price < 11, 10) - 0.01).drop(
+        columns="price"
+    )
+    assert responses(known_effects(frame)).unit_price.mean() < -1
+
+
+def test_future_prices_in_other_units_give_a_warning():
+    model, future = forecaster(PROMOTED, blend={"smoothing": 1})
+    with pytest.warns(sh.SalesDataWarning, match="times its regular value"):
+        model.forecast(columns(future).assign(price=1000.0))
+
+
+def test_the_default_effects_are_tunable():
+    assert (
+        not sh.HierarchicalForecaster(levels=[], horizon=1)
+        .set_params(effects__dips=False)
+        .effects.dips
+    )

@@ -164,3 +164,15 @@ def test_the_findings_say_which_days_a_week_covers():
     frame = table(100)
     found = sh.check_sales(columns(frame), frame.y, holidays="US", label="end").set_index("kind")
     assert "from 2023-05-09 to 2023-05-15. If not, pass label='start'" in found.message["holidays"]
+
+
+def test_months_take_the_feasts_that_move_with_easter_for_easter():
+    days = pd.date_range("2015-01-01", "2024-06-01")
+    frame = summed(days, 3 * 4.0 ** around(days, EASTERS, -7, -1), "MS")
+    assert_allclose(*totals(frame, holidays="DE", **SMOOTHING), rtol=0.07)
+
+
+def test_a_holiday_that_no_series_keeps_gives_a_warning():
+    calendar = pd.DataFrame({"ds": ["2022-05-01"], "name": "Fair", "store": "a"})
+    with pytest.warns(sh.SalesDataWarning, match="No series keeps the holiday 'Fair'.* 'store'"):
+        forecaster(table(100), holidays=calendar, **SMOOTHING)

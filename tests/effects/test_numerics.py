@@ -128,8 +128,8 @@ def test_signs_hold_and_come_nearer_than_clipping_does(seed):
 @given(seeds)
 def test_a_cut_is_measured_from_the_fading_mean_of_earlier_prices(seed):
     prices = np.random.default_rng(seed).uniform(8, 12, 30)
-    logs = pd.Series(np.log(prices[[0, 0, *range(30)]]))
+    logs = pd.Series(np.log([np.median(prices[:13])] * 2 + list(prices)))
     reference = logs.rolling(3).median().bfill().ewm(halflife=26, adjust=False).mean().shift()
     assert_allclose(
-        price_cuts(prices[None], calendar("W")).cut[0], (reference - logs)[2:], atol=1e-5
+        price_cuts(prices[None], history_of(prices[None])).cut[0], (reference - logs)[2:], atol=1e-5
     )

@@ -39,18 +39,20 @@ def test_an_override_scales_the_uplift_with_the_forecast(promoted):
     assert_allclose(held.uplift[:4], plan.uplift[:4] * [1, 0.5, 1, 1], rtol=1e-3, atol=1e-6)
 
 
-def test_an_open_flag_is_no_event_of_the_uplift():
+def test_an_open_flag_is_no_event_of_the_uplift_or_the_intervals():
     is_open = 1 - flags(0.2, seed=5)
     model, future = forecaster(table(100 * 2**PROMO * is_open, promo=PROMO, open=is_open))
-    plan = model.forecast(columns(future).assign(open=1), uplift=True)
+    plan = model.forecast(columns(future).assign(open=1), [0.9], uplift=True)
     assert_allclose(plan.uplift[:4], [0, 1200, 0, 0], atol=80)
+    assert plan.q90[0] < 1.15 * plan.forecast[0]
 
 
 @pytest.mark.parametrize(("step", "term", "amount"), [(1, "promo", 1200), (2, "price", 675)])
 def test_the_account_has_a_few_plain_terms(promoted, step, term, amount):
     model, future = promoted
     account = sh.explain_forecast(model, "total", future.ds.iloc[step], future).set_index("term")
-    assert len(account) <= 9
+    assert len(account) <= 11
+    assert ("price" in account.index) == (term == "price")
     assert_allclose(account.amount[["baseline", term]], [1200, amount], rtol=0.1)
     assert account.amount.sum() == pytest.approx(model.forecast(future).forecast[step])
 
