@@ -19,8 +19,6 @@ NOISE_POWER = 0.75
 _SHARPNESS = 6
 #: The share of the slope that is kept where a line explains nothing, as trends seldom last.
 _DAMPING = 0.3
-#: A memory whose latest misses are 19% above the best one's gets half the weight for that.
-_ALERTNESS = 4
 #: The latest misses fade with the middle half-life, and are summed over this many of those.
 _LATEST_HALF_LIVES = 6
 #: A period counts half in the noise if its effect has this logarithm, as lifts vary on their own.
@@ -37,7 +35,7 @@ class SmoothingModel(BaseModel):
         season[h] * (sum(weight[k] * rate[k]) + slope * (h - 1/2 + age))
 
     ``rate[k]`` is the discounted sum of sales over the discounted sum of the seasonal index, for
-    five half-lives k. Each series weighs them by ``error[k] ** -6 * latest[k] ** -4``. The error
+    five half-lives k. Each series weighs them by ``(error[k] * latest[k]) ** -6``. The error
     is the sum of squared misses of a whole horizon's sales from every earlier origin. ``latest``
     sums the squared misses of the square roots one step ahead, fading with the middle half-life, so
     that a collapse or a launch soon moves the weight to the short memories. ``age`` is the mean age
@@ -148,9 +146,8 @@ class _Smoother:
         errors = np.array(
             [(sold - rate[:, past] * exposure) ** 2 @ self.recency(origin) for rate in self.rates]
         )
+        errors *= self.latest_misses(origin)
         weights = ratio(errors.min(axis=0), errors, 1) ** _SHARPNESS
-        misses = self.latest_misses(origin)
-        weights *= np.maximum(ratio(misses.min(axis=0), misses, 1), 1e-9) ** _ALERTNESS
         return weights / weights.sum(axis=0)
 
     def latest_misses(self, origin: int) -> Floats:

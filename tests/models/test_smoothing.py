@@ -44,7 +44,7 @@ def slow_smoother(history, series, origin):
         for t in seen[1:]
         if t > origin - int(6 * memories[2])
     )
-    weights = errors**-6 * latest**-4 / (errors**-6 * latest**-4).sum()
+    weights = (errors * latest) ** -6 / ((errors * latest) ** -6).sum()
 
     w, adjusted = season[seen] * recency[seen], sales[seen] / season[seen]
     (time_variance, covariance), (_, variance) = np.cov(seen, adjusted, aweights=w, bias=True)
