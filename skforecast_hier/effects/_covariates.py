@@ -51,6 +51,7 @@ class Scaled(NamedTuple):
     category: int | None = None
     is_event: bool = True
     is_shared: bool = False  # whether it depends on the date alone
+    is_quantity: bool = False  # whether it has no value at which it is off
 
     @property
     def is_promotion(self) -> bool:
@@ -261,7 +262,8 @@ def _scaled(name: str, covariate: Covariate, panel: Panel) -> Iterator[tuple[str
     ]
     if len(changes) and np.ptp(changes) > _ROUNDING * np.abs(usual).max():
         typical = float(np.sqrt(np.mean(changes[changes != 0] ** 2, dtype=np.float64)))
-        yield name, Scaled(name, usual, typical, None, covariate.kind == "event", len(values) == 1)
+        kinds = covariate.kind == "event", len(values) == 1, covariate.rest is None
+        yield name, Scaled(name, usual, typical, None, *kinds)
 
 
 def _is_price_like(other: Covariate, price: Covariate) -> bool:

@@ -20,10 +20,11 @@ _LOG_LIMITS = np.log([1e-6, 50]).astype(np.float32)
 
 
 class FittedSet(NamedTuple):
-    """A set of terms with each series' coefficients."""
+    """A set of terms with each series' coefficients, of which the share `credit` has been kept."""
 
     terms: TermSet
     pooled: Pooled
+    credit: Floats | float = 1.0
 
     @classmethod
     def start(cls, terms: TermSet, n_series: int, variances: Floats) -> Self:
@@ -36,6 +37,13 @@ class FittedSet(NamedTuple):
         k = len(self.terms.terms)
         wider.pooled.coefficients[:, :k], wider.pooled.variances[:, :k] = self.pooled[:2]
         return wider
+
+    def discounted(self, shares: Floats | float) -> Self:
+        """Keep a share of each term's effect, and so its square of the doubts."""
+        coefficients, variances, shared, own = self.pooled
+        kept = self.terms.bounded(coefficients * shares)
+        pooled = Pooled(kept, variances, shared * shares**2, own * shares**2)
+        return type(self)(self.terms, pooled, self.credit * shares)
 
     @property
     def is_kept(self) -> bool:
@@ -123,7 +131,7 @@ class Effects:
         """Split the logarithm of some cells' factors by name. A day off is its holiday's."""
         found: dict[str, Floats] = defaultdict(lambda: np.zeros(len(series)))
         nearness, stop = {}, int(periods.max()) + 1
-        for terms, pooled in self.sets:
+        for terms, pooled, _ in self.sets:
             columns, values = terms.columns(panel, stop), np.zeros((len(series), len(terms.terms)))
             for block in blocks(panel.n_series, stop):
                 if (cells := (series >= block.start) & (series < block.stop)).any():
@@ -149,7 +157,7 @@ class Effects:
         """Give each series' elasticity for each price, and its factor for everything else."""
         slopes: dict[str, Floats] = defaultdict(lambda: np.zeros(panel.n_series))
         day_off = next((own for own in self.sets if isinstance(own.terms, DayOffTerms)), None)
-        for terms, pooled in self.sets:
+        for terms, pooled, _ in self.sets:
             for term, coefficients in zip(terms.terms, pooled.coefficients.T, strict=True):
                 if term.per_unit:
                     slopes[term.name] += term.per_unit * coefficients

@@ -8,6 +8,7 @@ import numpy as np
 from skforecast_hier._panel import Panel, blocks
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats
+from skforecast_hier.effects._coincidences import credible_shares
 from skforecast_hier.effects._contrast import SHORT_YEAR, Contrast
 from skforecast_hier.effects._covariates import CovariateTerms
 from skforecast_hier.effects._effects import Effects, FittedSet
@@ -25,6 +26,8 @@ _MOST_STEPS = 6
 _TOLERANCE = 0.06
 #: Siblings and Easter are looked for after this many steps, when the rest is nearly known.
 _STEPS_BEFORE_CANDIDATES = 2
+#: Covariates that move together hide each other's coincidences, so they are checked again.
+_MOST_CHECKS = 3
 #: A cell with a term of this many typical values, such as a mistyped price, is not learned from.
 _WILD = 6
 #: Far from the optimum, a full step on an exponential overshoots. So none exceeds 1 over this.
@@ -67,7 +70,8 @@ def fit_effects(panel: Panel, spec: EffectSpec) -> Effects:
         fit.add(fit.start(easter))
     for _ in range(_MOST_STEPS - _STEPS_BEFORE_CANDIDATES):
         fit.sweep()
-    explained = {*covariates.prices, "days_from_easter"}
+    dropped = fit.discount_coincidences(spec.price)
+    explained = {*covariates.prices, "days_from_easter", *dropped}
     return Effects([own for own in fit.sets if own.is_kept], frozenset(explained))
 
 
@@ -77,7 +81,8 @@ def refit_effects(effects: Effects, panel: Panel) -> Effects:
     for fitted in effects.sets:
         fit.add(fitted)
     fit.sweep(damping=0)
-    return replace(effects, sets=fit.sets)
+    pairs = zip(fit.sets, effects.sets, strict=True)
+    return replace(effects, sets=[refitted.discounted(whole.credit) for refitted, whole in pairs])
 
 
 class _Backfitting:
@@ -145,6 +150,20 @@ class _Backfitting:
             ]
             has_settled = max(self._step(number, damping) for number in numbers) < _TOLERANCE
             self.unsettled -= {n for n in numbers if has_settled or not self.sets[n].is_kept}
+
+    def discount_coincidences(self, price: str | None) -> list[str]:
+        """Shrink the covariates' effects as far as they do not hold up, and name those dropped."""
+        if not self.sets or not isinstance(terms := self.sets[0].terms, CovariateTerms):
+            return []
+        for _ in range(_MOST_CHECKS):
+            before = self.sets[0].pooled.coefficients
+            shares = credible_shares(self.panel, terms, before, self.log_factor, price)
+            if (shares == 1).all():
+                break
+            self.sets[0] = self.sets[0].discounted(shares)
+            self._apply(self.columns[0], self.sets[0].pooled.coefficients - before)
+        credit = np.broadcast_to(self.sets[0].credit, len(terms.terms))
+        return [name for name, share in zip(terms.scaled, credit, strict=False) if not share]
 
     def _step(self, number: int, damping: float) -> float:
         """Make one Newton step on a set, and give its size."""

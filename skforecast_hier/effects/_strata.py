@@ -49,6 +49,12 @@ class Strata(NamedTuple):
         return cls(periods, np.ones(len(last_year), dtype=np.float32))
 
     @classmethod
+    def pairs(cls, n_periods: int, lag: int) -> Self:
+        """Pair each of the last `lag` periods with the one that many before it."""
+        periods = np.arange(n_periods - 2 * lag, n_periods).reshape(2, lag)
+        return cls(periods, np.ones(lag, dtype=np.float32))
+
+    @classmethod
     def nearby(cls, calendar: Calendar, n_periods: int) -> Self:
         """Put each period with those around it, on the same weekday and at the same hour."""
         cycle = calendar.short_cycle(n_periods)

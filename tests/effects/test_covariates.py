@@ -238,3 +238,27 @@ def test_the_default_effects_are_tunable():
         .set_params(effects__dips=False)
         .effects.dips
     )
+
+
+def test_a_markdown_that_only_ran_before_one_christmas_gets_no_credit_for_it():
+    week = np.arange(124)
+    markdown = (week >= 100) & (week < 104) | (week >= 120)
+    frame = table(1000 * np.where(week % 52 >= 48, 1.8, 1), markdown=markdown * 1.0)
+    assert_allclose(*totals(frame), rtol=0.03)
+
+
+@pytest.mark.parametrize("n_periods", [56, 124])
+def test_a_drifting_index_implies_no_growth_that_did_not_happen(n_periods):
+    week = np.arange(n_periods)
+    # Sales rise within each eight weeks and then fall back, while the index only ever rises.
+    mean = 1000 * (1 + 0.04 * ((week - n_periods + 4) % 8))
+    frame = table(mean, WEEKS[:n_periods], index=100.0 + week)
+    found = responses(forecaster(frame)[0])["index"]
+    assert_allclose(found**52, 1, atol=0.05)
+
+
+def test_a_lasting_change_in_a_quantity_keeps_its_effect():
+    facings = 2.0 + (np.arange(124) >= np.arange(70, 118, 4)[:, None])
+    frame = table(100 * 1.5**facings, facings=facings)
+    rules = sh.SalesRules(covariate_kinds={"facings": "quantity"})
+    assert_allclose(responses(known_effects(frame, rules=rules))["facings"], 1.5, rtol=0.05)
