@@ -1,6 +1,6 @@
 """The default forecaster against each panel's most accurate peer, in one run.
 
-    python benchmarks/accuracy.py [main] [others] [intervals] [daily] [--all-peers] [--skip N]
+    python benchmarks/accuracy.py [main] [others] [daily] [--all-peers] [--skip N]
 
 Needs the environment of ``requirements-forecasting.txt``. ``--all-peers`` tries every peer and
 takes the best after the fact, which is how those in BEST were chosen. ``--skip`` scores the origins
@@ -22,16 +22,19 @@ from panels import M5_DAILY, OTHERS, PANELS, Fold, folds
 
 from skforecast_hier import HierarchicalForecaster, LagFeatures
 
-BEST = {"walmart": "mlforecast_tweedie", "tourism": "ets_mint"}  # mlforecast_tweedie_long elsewhere
-
-
-def fitted(fold: Fold) -> HierarchicalForecaster:
-    forecaster = HierarchicalForecaster(levels=fold.panel.levels, horizon=fold.panel.horizon)
-    return forecaster.fit(fold.train.drop(columns="y"), fold.train.y)
+#: Each panel's most accurate peer, where that is not mlforecast_tweedie_long.
+BEST = {
+    "walmart": "mlforecast_tweedie",
+    "tourism": "ets_mint",
+    "hospital": "ets_mint",
+    "rossmann": "mlforecast_reconciled_long",
+    "recruit": "mlforecast_reconciled_long",
+}
 
 
 def ours(fold: Fold) -> np.ndarray:
-    return fitted(fold).predict(fold.future)
+    forecaster = HierarchicalForecaster(levels=fold.panel.levels, horizon=fold.panel.horizon)
+    return forecaster.fit(fold.train.drop(columns="y"), fold.train.y).predict(fold.future)
 
 
 def scored(forecaster, panel_folds: list[Fold]) -> pd.Series:
@@ -71,48 +74,14 @@ def compare(panels: dict, options: argparse.Namespace) -> None:
         )
         own, naive = scored(ours, panel_folds), scored(seasonal_naive, panel_folds)
         ratios.append(own / best)
-        errors = (own.wrmsse, peer, best.wrmsse, ratios[-1].wrmsse, own.wrmsse / naive.wrmsse)
+        ratio = f"{ratios[-1].wrmsse:.3f}"
+        errors = (own.wrmsse, peer, best.wrmsse, ratio, own.wrmsse / naive.wrmsse)
         row(name, *errors, own.wape, best.wape, f"{own.bias:+.1%}", own.seconds, best.seconds)
     ratios = pd.DataFrame(ratios)
     print(
         f"\nGeometric means: WRMSSE ratio {geometric_mean(ratios.wrmsse):.3f}, speed-up "
         f"{1 / geometric_mean(ratios.seconds):.2f}"
     )
-
-
-def scaled_crps(bounds: np.ndarray, actual: np.ndarray) -> float:
-    gaps, probabilities = actual - bounds, np.array([0.1, 0.9])[:, None, None]
-    return float(
-        np.nansum(np.maximum(probabilities * gaps, (probabilities - 1) * gaps))
-        / np.nansum(np.abs(actual))
-    )
-
-
-def intervals(options: argparse.Namespace) -> None:
-    from peers import conformal_quantiles
-
-    header(
-        "Panel", "Coverage, aggregates", "Coverage, series", "Scaled CRPS, series", "mlforecast's"
-    )
-    for name, panel in PANELS.items():
-        rows = []
-        for fold in folds(panel, skip=options.skip):
-            forecaster = fitted(fold)
-            hierarchy, plan = forecaster.hierarchy_, forecaster.forecast(fold.future, [0.1, 0.9])
-            bounds = plan[["q10", "q90"]].to_numpy().T.reshape(2, -1, panel.horizon)
-            actual = hierarchy.sum_up(fold.actual.T).T
-            volume = hierarchy.sum_up(
-                np.nansum(fold.history[:, -panel.horizon :], axis=1).clip(0)[None]
-            )[0]
-            inside = ((actual >= bounds[0]) & (actual <= bounds[1])).mean(axis=1)
-            parts = slice(hierarchy.n_aggregates), slice(hierarchy.n_aggregates, None)
-            chosen, theirs = conformal_quantiles(fold, long_memory=name != "walmart")
-            losses = [
-                scaled_crps(b, fold.actual[chosen])
-                for b in (bounds[:, parts[1]][:, chosen], theirs)
-            ]
-            rows.append([np.average(inside[part], weights=volume[part]) for part in parts] + losses)
-        row(name, *np.mean(rows, axis=0))
 
 
 def daily_run(name: str, path: Path) -> list[float]:
@@ -166,7 +135,7 @@ def daily(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["main", "others", "intervals", "daily"])
+    parser.add_argument("parts", nargs="*", default=["main", "others", "daily"])
     parser.add_argument("--all-peers", action="store_true")
     parser.add_argument("--skip", type=int, default=0)
     options = parser.parse_args()
@@ -175,4 +144,4 @@ if __name__ == "__main__":
         if part in ("main", "others"):
             compare(PANELS if part == "main" else OTHERS, options)
         else:
-            {"intervals": intervals, "daily": daily}[part](options)
+            daily(options)

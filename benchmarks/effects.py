@@ -11,11 +11,10 @@ import pandas as pd
 import polars as pl
 from common import header, row, seconds
 from holidays import country_holidays
-from panels import EFFECT_PANELS, PANELS, folds
+from panels import PANELS, folds
 
 import skforecast_hier as sh
 
-REAL = PANELS | EFFECT_PANELS
 PROMOTED = {"frat": "feature", "pasta": "promo", "rossmann": "promo"}
 #: Each panel's country, which day dates its weeks, and the number of origins to choose from.
 CALENDARS = {
@@ -47,7 +46,7 @@ def promotions() -> None:
         "Rise with the price",
     )
     for name, flag in PROMOTED.items():
-        origins = list(folds(REAL[name]))
+        origins = list(folds(PANELS[name]))
         for effects in (None, "auto"):
             scores, cells, rises = [], [], []
             for fold in origins:
@@ -82,7 +81,7 @@ def holidays() -> None:
     )
     for name, (country, label, n_origins) in CALENDARS.items():
         origins = [
-            (fold, near_holidays(fold, country, label)) for fold in folds(REAL[name], n_origins)
+            (fold, near_holidays(fold, country, label)) for fold in folds(PANELS[name], n_origins)
         ]
         for calendar in (None, country):
             sums = []
@@ -111,7 +110,7 @@ def near_holidays(fold, country, label):
 def time() -> None:
     """Fit frat with and without the effects, and then the effects alone on five covariates."""
     header("Work", "Seconds")
-    (fold,) = folds(REAL["frat"], 1)
+    (fold,) = folds(PANELS["frat"], 1)
     for name, effects in {"without": None, "with": "auto"}.items():
         row(
             f"`fit` on frat, {name} the effects",

@@ -95,37 +95,6 @@ PANELS = {
             ["zone", "purpose"],
         ],
     ),
-}
-_M5_DAILY = ("D", 7, 28, ["sell_price", "snap"])
-_M5_TWELVE = [
-    [],
-    ["state_id"],
-    ["store_id"],
-    ["cat_id"],
-    ["dept_id"],
-    ["item_id"],
-    ["item_id", "state_id"],
-]
-_M5_TWELVE += [
-    [place, kind] for place in ("state_id", "store_id") for kind in ("cat_id", "dept_id")
-]
-OTHERS = {
-    "m5_ten_stores": Panel(DATA / "m5_tiny_10stores.parquet", *_M5_DAILY, _M5_TWELVE, "sell_price"),
-    "labour": Panel(
-        DATA / "labour_monthly.parquet",
-        "MS",
-        12,
-        8,
-        [],
-        [[], ["state"], ["sex"], ["status"], ["state", "sex"]],
-    ),
-    "car_parts": Panel(DATA / "carparts_monthly.parquet", "MS", 12, 3, [], [[]]),
-    "pasta_closures": replace(PANELS["pasta"], closures=True),
-}
-M5_DAILY = Panel(DATA / "m5_ca1_tx2_daily.parquet", *_M5_DAILY, PANELS["m5"].levels, "sell_price")
-
-#: Further panels with promotions or holidays.
-EFFECT_PANELS = {
     "frat": Panel(
         DATA / "frat_weekly.parquet",
         "W-WED",
@@ -159,7 +128,54 @@ EFFECT_PANELS = {
         [[], ["prefecture"], ["area"], ["genre"], ["prefecture", "genre"]],
     ),
     "vegetables": Panel(DATA / "vegetables_daily.parquet", "D", 7, 14, [], [[], ["category"]]),
+    "vn2": Panel(
+        DATA / "vn2_weekly.parquet",
+        "W-MON",
+        52,
+        8,
+        [],
+        [
+            [],
+            ["store_format"],
+            ["store"],
+            ["department_group"],
+            ["department"],
+            ["product_group"],
+            ["product"],
+        ],
+    ),
+    "online_retail": Panel(
+        DATA / "online_retail_daily.parquet", "D", 7, 28, [], [[], ["market"], ["stock_code"]]
+    ),
+    "hospital": Panel(DATA / "hospital_monthly.parquet", "MS", 12, 12, [], [[], ["product"]]),
 }
+_M5_DAILY = ("D", 7, 28, ["sell_price", "snap"])
+_M5_TWELVE = [
+    [],
+    ["state_id"],
+    ["store_id"],
+    ["cat_id"],
+    ["dept_id"],
+    ["item_id"],
+    ["item_id", "state_id"],
+]
+_M5_TWELVE += [
+    [place, kind] for place in ("state_id", "store_id") for kind in ("cat_id", "dept_id")
+]
+OTHERS = {
+    "m5_ten_stores": Panel(DATA / "m5_tiny_10stores.parquet", *_M5_DAILY, _M5_TWELVE, "sell_price"),
+    "labour": Panel(
+        DATA / "labour_monthly.parquet",
+        "MS",
+        12,
+        8,
+        [],
+        [[], ["state"], ["sex"], ["status"], ["state", "sex"]],
+    ),
+    "car_parts": Panel(DATA / "carparts_monthly.parquet", "MS", 12, 3, [], [[]]),
+    "pasta_closures": replace(PANELS["pasta"], closures=True),
+}
+M5_DAILY = Panel(DATA / "m5_ca1_tx2_daily.parquet", *_M5_DAILY, PANELS["m5"].levels, "sell_price")
 
 
 @dataclass(frozen=True)

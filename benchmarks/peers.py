@@ -7,7 +7,6 @@ from lightgbm import LGBMRegressor
 from mlforecast import MLForecast
 from mlforecast.lag_transforms import RollingMean, SeasonalRollingMean
 from mlforecast.target_transforms import LocalStandardScaler
-from mlforecast.utils import PredictionIntervals
 from panels import Fold, Panel
 from statsforecast import StatsForecast
 from statsforecast.models import AutoETS, Naive
@@ -139,25 +138,6 @@ def ets_mint(fold: Fold) -> np.ndarray:
         S=fold.summing.toarray(), y_hat=base, y_insample=history, y_hat_insample=fitted
     )["mean"]
     return reconciled[-len(fold.tags) :].clip(0)
-
-
-def conformal_quantiles(fold: Fold, long_memory: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The series long enough for mlforecast's conformal intervals, and their 80% bounds."""
-    horizon, start = fold.panel.horizon, fold.history.shape[1]
-    chosen = np.isfinite(fold.history).sum(axis=1) > 2 * horizon + 1
-    covariates = {name: values[chosen] for name, values in fold.covariates.items()}
-    static = {
-        name: tag.to_numpy()[chosen] for name, tag in fold.tags.items() if tag.nunique() < 200
-    }
-    train = training_frame(fold, fold.history[chosen].clip(0), covariates, static)
-    intervals = PredictionIntervals(n_windows=2, h=horizon)
-    model = recursive_model(fold.panel, "tweedie", None, long_memory)
-    model.fit(train, static_features=list(static), dropna=False, prediction_intervals=intervals)
-    future = long(
-        fold.dates[start:], chosen.sum(), **{name: v[:, start:] for name, v in covariates.items()}
-    )
-    forecast = model.predict(horizon, X_df=future if covariates else None, level=[80])
-    return chosen, forecast[["f-lo-80", "f-hi-80"]].to_numpy().T.reshape(2, -1, horizon).clip(0)
 
 
 PEERS = {

@@ -66,7 +66,7 @@ def sampled(name, horizon, weeks=10_000):
 def tuned_pipeline():
     """Lags, MOLS and weighted HEFS, tuned on one earlier origin, against seasonal naive."""
     header("Panel", "WAPE", "Bias", "Seasonal naive's WAPE")
-    for name, panel in PANELS.items():
+    for name, panel in list(PANELS.items())[:5]:
         sales, cv = sampled(name, panel.horizon), sh.PanelTimeSeriesSplit(1, horizon=panel.horizon)
         train, test = (sales.iloc[rows] for rows in next(cv.split(sales)))
         regressor = sh.TweedieSampleWeighter(sh.HEFSRegressor())

@@ -39,7 +39,9 @@ class Hints(NamedTuple):
 
     signed: bool  # whether the target may be negative
     categories: Sequence[str]  # the columns that hold codes
-    quick: bool  # whether a rough fit will do
+    quick: bool  # whether there are so many rows that fewer, larger steps pay
+    selling_share: float  # the share of the rows that have a sale
+    corrects: bool  # whether the target is what a seasonal forecast misses, which is mostly noise
 
 
 def steps_of(estimator: Any) -> list[Any]:

@@ -20,9 +20,9 @@ from skforecast_hier._typing import Array, Ints, Mask
 
 Unit: TypeAlias = Literal["integer", "microsecond", "day", "month"]
 YEAR = 365.2425
-#: Each further year says less about this one's season, and the eleventh counts a tenth of the
+#: Each further year says less about this one's season, and the eleventh counts a third of the
 #: first.
-_YEARS, _YEARLY_DECAY = 11, 0.8
+_YEARS, _YEARLY_DECAY = 11, 0.9
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,10 @@ from skforecast_hier.sales._declared import Declared
 from skforecast_hier.sales._partition import SalesPartition, Verdict
 from skforecast_hier.sales._rules import checked_rules
 
+#: New series begin to count as an opening if they grow a node by the first factor in one period,
+#: and count in full at the second.
+_OPENING_GROWTH = 1.1, 1.3
+
 
 def aggregate_sales(assortment: Assortment, rules: Mapping[str, str]) -> SalesPartition:
     """Build the aggregates' history, net of their series' effects, with the covariates in `rules`.
@@ -38,7 +42,8 @@ def aggregate_sales(assortment: Assortment, rules: Mapping[str, str]) -> SalesPa
         seen = min((1 - hidden share) / (1 - median undeclared share), 1)
         sales = sold / seen
 
-    Where half or less is seen, the node counts as unobserved.
+    Where half or less is seen, the node counts as unobserved. The sales before a large opening are
+    scaled up to the size after it.
     """
     sold, begun, hidden, undeclared, *sums = assortment.added_up(
         assortment.partitions.collect(
@@ -48,6 +53,7 @@ def aggregate_sales(assortment: Assortment, rules: Mapping[str, str]) -> SalesPa
     share = ratio(hidden, begun)
     usual = observed_median(np.where(share < 1 - 1e-9, ratio(undeclared, begun), np.nan))[:, None]
     seen = ratio(1 - share, 1 - usual).clip(None, 1)
+    sold *= _later_openings(begun)
     covariates = {
         name: Covariate(
             values, rest=0.0 if np.mean(values == 0) > EVENT_SHARE else None, shared=True
@@ -63,6 +69,17 @@ def aggregate_sales(assortment: Assortment, rules: Mapping[str, str]) -> SalesPa
     # The series have been judged for these already.
     judged = checked_rules(assortment.schema.rules, spike_ratio=None, incomplete_periods=False)
     return SalesPartition(panel, Declared(), Verdict.reach(panel, Declared(), judged))
+
+
+def _later_openings(begun: Floats) -> Floats:
+    """Give the factor by which large openings after each period have grown each node.
+
+    `begun` is the size of the series that had begun. A step from new stores is no trend and no
+    season, whereas the usual flow of new items mostly replaces old ones.
+    """
+    growth = ratio(begun[:, 1:], begun[:, :-1], 1)
+    steps = np.log(growth.clip(1)) * np.interp(growth, _OPENING_GROWTH, [0, 1])
+    return np.exp(np.pad(steps[:, ::-1].cumsum(axis=1)[:, ::-1], [(0, 0), (0, 1)]))
 
 
 def _sums(

@@ -2,26 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import attrgetter
 from typing import Self
 
 import numpy as np
 
-from skforecast_hier._panel import ratio, zero_filled
+from skforecast_hier._panel import positions, ratio, take_series, zero_filled
 from skforecast_hier._threads import thread_budget, thread_count
-from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._typing import Floats
 from skforecast_hier.forecasting._aggregates import (
     aggregate_sales,
     mix_own_forecasts,
     own_forecast_share,
 )
 from skforecast_hier.forecasting._holdout import Holdout
-from skforecast_hier.forecasting._intervals import Spread, steadied_noise
+from skforecast_hier.forecasting._intervals import Checked, NodeNoise, Spread
 from skforecast_hier.forecasting._lifts import effect_variance
 from skforecast_hier.forecasting._partition import FittedPartition, Summary
 from skforecast_hier.forecasting._postprocessing import Postprocessors
 from skforecast_hier.forecasting._settings import Settings
+from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.models._history import Task
+from skforecast_hier.models._noise import Noise
 from skforecast_hier.sales._assortment import Assortment
 
 #: Besides one horizon, a history needs this many periods: to learn from, and to hold out.
@@ -41,9 +44,6 @@ class FittedHierarchy:
     own_share : float
         The weight of those models in the aggregates' base forecasts. The rest is their series'.
     residuals : ndarray of shape (n_holdout_rows, n_nodes)
-    noise : ndarray of shape (2, n_nodes)
-    age : ndarray of shape (n_nodes,)
-        The number of periods since each node's first sale.
     """
 
     settings: Settings
@@ -55,9 +55,7 @@ class FittedHierarchy:
     own_share: float
     residuals: Floats
     postprocessors: Postprocessors
-    noise: Floats
-    age: Ints
-    spread: Spread
+    checked: Checked
 
     @classmethod
     def fit(cls, assortment: Assortment, settings: Settings, done: Callable[[], None]) -> Self:
@@ -109,28 +107,17 @@ class FittedHierarchy:
         filled = hierarchy.sum_up(np.where(np.isnan(actual), forecast, actual))
         actual = np.where(np.isnan(hierarchy.sum_up(actual)), np.nan, filled)
 
-        own_share, nodes = 0.0, [series]
+        own_share = 0.0
         if aggregates is not None:
-            own, nodes = aggregates.summary.holdout[0], [aggregates.summary, series]
+            own = aggregates.summary.holdout[0]
             own = own * ratio(base, hierarchy.sum_up(forecast / effect), 1)[:, : own.shape[1]]
             own_share = own_forecast_share(base, own, actual, hierarchy, volume)
             base = mix_own_forecasts(base, own, own_share)
         postprocessors, coherent = Postprocessors.fit(
             settings.postprocessor, hierarchy, task.signed, base, actual, volume
         )
-        noise = np.hstack([summary.noise for summary in nodes])
-        age = assortment.n_periods - np.hstack([summary.launch for summary in nodes])
-        steadied = steadied_noise(noise, age, hierarchy.node_level)
         lifts = zero_filled(series.volatility * np.log(effect)) ** 2
         added = effect_variance(hierarchy, coherent[:, hierarchy.is_series], 0, lifts)
-        spread = Spread.fit(
-            hierarchy,
-            steadied,
-            volume,
-            (coherent, actual, holdout.steps, added),
-            task.horizon,
-            task.signed,
-        )
         return cls(
             settings,
             task,
@@ -141,7 +128,34 @@ class FittedHierarchy:
             own_share,
             actual - base,
             postprocessors,
-            noise,
-            age,
-            spread,
+            Checked(coherent, actual, holdout.steps, added),
+        )
+
+    @cached_property
+    def spread(self) -> Spread:
+        """What the holdout says of the distributions, which a plain forecast does not need."""
+        hierarchy, task = self.assortment.hierarchy, self.task
+        volume, noise = hierarchy.sum_up(self.series.volume[None])[0], self.noise(hierarchy)
+        return Spread.fit(hierarchy, noise, volume, self.checked, task.horizon, task.signed)
+
+    def noise(self, hierarchy: Hierarchy) -> NodeNoise:
+        """Give the noise of the nodes of a hierarchy, which may have new series."""
+        known, summaries = self.assortment.hierarchy, [self.series]
+        summaries = [self.aggregates.summary, *summaries] if self.aggregates else summaries
+        node = positions(hierarchy.labels, known.labels)
+        noise = take_series(np.hstack([own.noise for own in summaries]), node)
+        age = self.assortment.n_periods - np.hstack([own.launch for own in summaries])
+        is_whole = take_series(
+            self.series.is_whole & (self.series.launch < self.assortment.n_periods),
+            node[hierarchy.n_aggregates :] - known.n_aggregates,
+            False,
+        )
+        # A series without sales is counted in whole units if all the others are.
+        is_whole |= self.series.is_whole.all()
+        return NodeNoise.steadied(
+            Noise(*noise),
+            take_series(age, node, 0),
+            (hierarchy.sum_up(~is_whole[None])[0] == 0) & (not self.task.signed),
+            hierarchy.node_level,
+            self.task.horizon,
         )

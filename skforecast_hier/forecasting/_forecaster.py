@@ -102,7 +102,7 @@ class HierarchicalForecaster(
     scale : bool, default=True
         Whether `estimator` sees the sales over their recent mean, as in :class:`LagModel`.
     max_train_rows : int, optional
-        The most rows that `estimator` is fitted on. By default from 100,000 to 1,000,000, with the
+        The most rows that `estimator` is fitted on. By default from 60,000 to 500,000, with the
         size of the table.
     aggregate_estimator : regressor or Pipeline, optional
         What `estimator` is for the series. By default, the aggregates are only smoothed.

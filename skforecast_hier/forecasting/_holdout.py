@@ -15,7 +15,7 @@ from skforecast_hier.hierarchy import Hierarchy
 _CELLS = 60_000
 #: What it costs to move all the weight off the prior, as a share of the holdout's loss. A holdout
 #: is a few periods that all series share, so it must not decide alone.
-_CAUTION = 0.25
+_CAUTION = 0.5
 #: A model with this many times the best one's loss gets no weight. On real panels, sound models
 #: are mostly within twice the best loss, and a forecast of zeros has over three times it.
 _USELESS_LOSS = 3
@@ -68,7 +68,7 @@ def holdout_weights(errors: Floats, prior: Floats, hierarchy: Hierarchy, volume:
 
     The weights w are not negative, sum to 1, and minimise::
 
-        sum(importance[node] * mean((w @ errors) ** 2) / typical[node]) + 0.25 * |w - prior| ** 2
+        sum(importance[node] * mean((w @ errors) ** 2) / typical[node]) + 0.5 * |w - prior| ** 2
 
     The first term is a quadratic stand-in for the WRMSSE of the M5 competition. Each level is as
     important as any other, and its nodes share that by volume. A node's typical squared error is

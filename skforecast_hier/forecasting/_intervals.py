@@ -1,157 +1,177 @@
-"""The distribution of each node's sales around its forecast.
+"""How wide and how skewed each node's distribution is.
 
-Sales follow a gamma distribution with a mass at zero, close to a Tweedie of power 1.5, or a normal
-one if they are signed. The standard deviation is::
+Beyond any Poisson noise, the variance of a cell is::
 
-    factor * sqrt(pi / 2 * (noise * forecast ** 0.75) ** 2 + what uncertain effects add)
+    factor ** 2 * (noise * forecast ** 1.5 + what uncertain effects add)
 
-The noise is the node's own mean absolute smoothing error, whose square moves in a line from the
-first step to the last, and ``sqrt(pi / 2)`` turns that into a normal standard deviation. The factor
-is what scored best on the holdout. An aggregate's noise includes the shocks that its series share.
+The noise is from the node's own smoothing errors, and moves in a line from the first step to the
+last. An aggregate's includes the shocks that its series share. The factor, and the power that sets
+the skew, are what scored best on the holdout. A young node gets more.
 
 References
 ----------
-Jørgensen (1987), "Exponential dispersion models", for the Tweedie's mass at zero. Gneiting (2011),
-"Quantiles as optimal point forecasts", for the pinball loss.
+Gneiting (2011), "Quantiles as optimal point forecasts", for the pinball loss.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import gammaincinv, ndtri
 
 from skforecast_hier._panel import ratio
-from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.forecasting._distribution import Distribution
 from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.models._smoothing import NOISE_POWER
+from skforecast_hier.models._noise import VARIANCE_POWER, Noise
 
-#: Quantiles are read from a table over the coefficient of variation, in steps of 3%.
-_LOG_CV = np.linspace(np.log(1e-4), np.log(30), 400)
-#: The factors that are tried, in steps of 9%.
-_FACTORS = np.geomspace(0.4, 3, 25)
+#: The factors that are tried, in steps of 16%, and the powers, of which the first is the usual one.
+_FACTORS, _POWERS = 2 ** (np.arange(-6, 8) / 4.7), (0.5, 0.25, 0.125, 1.0)
+#: They are scored on these quantiles.
+_PROBABILITIES = 0.1, 0.5, 0.9, 0.975
 #: Steady, moderate, noisy and intermittent cells each get a factor, by coefficient of variation.
 _CV_CLASSES = [0.2, 0.5, 1.0]
-#: A node's own noise and its level's count the same when the node is this many periods old.
-_PRIOR_PERIODS = 6
+#: A node's own noise and its level's count the same when it has sold in this many periods.
+_PRIOR_SALES = 12
+#: The same for the share of its noise that lasts, in horizons, each of which is one observation.
+_PRIOR_HORIZONS = 12
+#: A node of this age has twice the variance. Its own errors soon show what is uncertain.
+_YOUNG_AGE = 5
+#: Counts with under this share of the Poisson variance do not come from independent shoppers.
+_LEAST_DISPERSION = 0.5
 #: A factor of 1 counts as much as this many rows of the holdout.
 _PRIOR_ROWS = 12
 #: A row of series counts as this many, because their errors are less alike than the aggregates'.
 _SERIES_ROW_WORTH = 4
 #: This many cells fix one factor well enough.
-_SAMPLED_CELLS = 20_000
+_SAMPLED_CELLS = 3_000
 
 
-def relative_quantile(probability: Floats | float, cv: Floats) -> Floats:
-    """The quantile of the distribution with mean 1 and the coefficient of variation `cv`.
+class NodeNoise(NamedTuple):
+    """What each node's own past says of its distribution.
 
-    Its chance of a sale is the Tweedie's, ``1 - exp(-2 / cv²)``. The gamma's shape then follows
-    from the variance.
+    Attributes
+    ----------
+    first, last : ndarray of shape (n_nodes,)
+        As in `Noise`, but without any Poisson noise.
+    lasting_share : ndarray of shape (n_nodes,)
+    youth : ndarray of shape (n_nodes,)
+        The share by which the variance grows, because the node's rate is still uncertain.
+    is_whole, is_poisson : ndarray of shape (n_nodes,)
+        As in `Distribution`.
     """
-    sells = -np.expm1(-2 / cv**2)
-    shape = 1 / ((1 + cv**2) * sells - 1)
-    among_sales = ((probability - (1 - sells)) / sells).clip(0)
-    return np.asarray(gammaincinv(shape, among_sales) / (shape * sells))
+
+    first: Floats
+    last: Floats
+    lasting_share: Floats
+    youth: Floats
+    is_whole: Mask
+    is_poisson: Mask
+
+    @classmethod
+    def steadied(cls, noise: Noise, age: Ints, is_whole: Mask, level: Ints, horizon: int) -> Self:
+        """Steady each node's noise with its level's."""
+        is_known = np.isfinite(noise).all(axis=0)
+        first, last, lasting, poisson = np.where(is_known, noise, 0)
+        # The Poisson noise is the rate to the power of -1/2, and a slow seller sells at that rate.
+        n_sales = is_known * age / np.maximum(is_whole * poisson**2, 1)
+        trust = n_sales / (n_sales + _PRIOR_SALES)
+        is_poisson = is_whole & (1 + trust * (ratio(first, poisson, 1) - 1) > _LEAST_DISPERSION)
+
+        excess = (np.array([first, last]) - is_poisson * poisson).clip(0)
+        share = ratio(lasting, excess.mean(axis=0), 0).clip(0, 1)
+        usual_share = np.zeros(len(age))
+        for number in np.unique(level):
+            own, known = level == number, (level == number) & is_known
+            usual = np.median(excess[:, known], axis=1, keepdims=True) if known.any() else 1
+            excess[:, own] = trust[own] * excess[:, own] + (1 - trust[own]) * usual
+            usual_share[own] = np.average(share[own], weights=trust[own] + 1e-9)
+        trust *= age / (age + _PRIOR_HORIZONS * horizon)
+        share = trust * share + (1 - trust) * usual_share
+        youth = (2 * _YOUNG_AGE / (age + _YOUNG_AGE)) ** 2
+        return cls(excess[0], excess.max(axis=0), share, youth, is_whole, is_poisson)
 
 
-@lru_cache
-def _quantile_table(probability: float) -> Floats:
-    return relative_quantile(probability, np.exp(_LOG_CV))
+class Checked(NamedTuple):
+    """The holdout's coherent forecasts of each node, and how they turned out."""
 
-
-def quantile(probability: float, mean: Floats, std: Floats, signed: bool) -> Floats:
-    """A quantile for each mean and standard deviation, from a table over their ratio."""
-    if signed:
-        return np.asarray(mean + ndtri(probability) * std)
-    position = (np.log(ratio(std, mean, 1).clip(1e-9)) - _LOG_CV[0]) / (_LOG_CV[1] - _LOG_CV[0])
-    return mean * np.interp(position, np.arange(len(_LOG_CV)), _quantile_table(probability))
-
-
-def steadied_noise(noise: Floats, age: Floats, level: Ints) -> Floats:
-    """Steady each node's errors with its level's, and widen them while it is young."""
-    result = np.empty_like(noise)
-    for number in np.unique(level):
-        own, periods = noise[:, level == number], age[level == number]
-        known = np.isfinite(own).all(axis=0)
-        if not known.any():
-            own, known = np.ones_like(own), np.ones(len(periods), dtype=bool)
-        usual = np.median(own[:, known], axis=1, keepdims=True)
-        trust = known * periods / (periods + _PRIOR_PERIODS)
-        steadied = trust * np.where(known, own, 0) + (1 - trust) * usual
-        result[:, level == number] = steadied * np.sqrt(1 + _PRIOR_PERIODS / (periods + 1))
-    return np.maximum.accumulate(result, axis=0)
+    forecast: Floats
+    actual: Floats
+    steps: Ints
+    added: Floats  # the variance that effects add
 
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """The factors on the nodes' own noise, by kind of node.
+    """What the holdout says of the distributions.
 
     Attributes
     ----------
+    power : float or None
+        As in `Distribution`.
     factors : ndarray of shape (2, n_classes)
         For aggregates and for series, by their coefficient of variation.
     """
 
     horizon: int
-    signed: bool
+    power: float | None
     factors: Floats
 
     @classmethod
     def fit(
         cls,
         hierarchy: Hierarchy,
-        noise: Floats,
+        noise: NodeNoise,
         volume: Floats,
-        holdout: tuple[Floats, Floats, Ints, Floats],
+        checked: Checked,
         horizon: int,
         signed: bool,
     ) -> Self:
-        """Choose the factors by the pinball loss on the holdout.
-
-        That is given as its forecasts, actuals and steps, and the variance that effects add.
-        """
-        forecast, actual, steps, added = holdout
-        spread = cls(horizon, signed, np.ones((2, len(_CV_CLASSES) + 1)))
-        raw, kind = spread._raw(hierarchy, noise, forecast, steps, added)
-        share = hierarchy.level_shares(volume)
+        """Choose the power and the factors by the pinball loss on the holdout."""
+        powers = [None] if signed else _POWERS
+        spread = cls(horizon, powers[0], np.ones((2, len(_CV_CLASSES) + 1)))
+        raw, kind = spread._raw(hierarchy, noise, checked.forecast, checked.steps, checked.added)
+        weight = ratio(hierarchy.level_shares(volume), np.sqrt(raw.variance), 0)
+        losses, evidence = np.zeros((len(powers), spread.factors.size, len(_FACTORS))), []
         for number in range(spread.factors.size):
-            cells = np.flatnonzero((kind == number) & ~np.isnan(actual) & (raw > 0) & (share > 0))
-            cells = cells[:: 1 + len(cells) // _SAMPLED_CELLS]
-            if len(cells):
-                row, node = np.divmod(cells, hierarchy.n_nodes)
-                best = _best_factor(
-                    forecast[row, node], raw[row, node], actual[row, node], share[node], signed
-                )
-                # Errors of one period are shared, so the evidence is as long as the holdout.
-                evidence = min(len(np.unique(row)), len(cells)) * (
-                    1 if number < len(_CV_CLASSES) + 1 else _SERIES_ROW_WORTH
-                )
-                spread.factors.flat[number] = best ** (evidence / (evidence + _PRIOR_ROWS))
-        return spread
+            found = np.flatnonzero((kind == number) & ~np.isnan(checked.actual) & (weight > 0))
+            stride = 1 + len(found) // _SAMPLED_CELLS
+            cells = np.divmod(found[::stride], hierarchy.n_nodes)
+            for own, power in zip(losses, powers, strict=True):
+                tried = replace(raw.take(cells), power=power)
+                own[number] = stride * _pinball(tried, checked.actual[cells]) @ weight[cells]
+            # Errors of one period are shared, so the evidence is as long as the holdout.
+            worth = 1 if number <= len(_CV_CLASSES) else _SERIES_ROW_WORTH
+            evidence.append(worth * len(np.unique(cells[0])))
+        best = losses.min(axis=2).sum(axis=1).argmin()
+        # Among factors that give the same counts, the one nearest to 1 wins.
+        ranked = losses[best] * (1 + 1e-4 * np.abs(np.log(_FACTORS)))
+        trust = np.divide(evidence, np.add(evidence, _PRIOR_ROWS))
+        return cls(horizon, powers[best], (_FACTORS[ranked.argmin(axis=1)] ** trust).reshape(2, -1))
 
-    def std(self, hierarchy: Hierarchy, noise: Floats, forecast: Floats, added: Floats) -> Floats:
-        """The standard deviation of each step and node, given the variance that effects add."""
+    def distribution(
+        self, hierarchy: Hierarchy, noise: NodeNoise, forecast: Floats, added: Floats
+    ) -> Distribution:
+        """Give that of each step and node, given the variance that effects add."""
         raw, kind = self._raw(hierarchy, noise, forecast, np.arange(len(forecast)), added)
-        return raw * self.factors.flat[kind]
+        scaled = replace(raw, excess=raw.excess * self.factors.flat[kind] ** 2)
+        return replace(scaled, excess=scaled.excess + noise.youth * scaled.variance)
 
     def _raw(
-        self, hierarchy: Hierarchy, noise: Floats, forecast: Floats, steps: Ints, added: Floats
-    ) -> tuple[Floats, Ints]:
-        progress = steps[:, None] / max(self.horizon - 1, 1)
-        raw = np.sqrt(np.pi / 2 * ((1 - progress) * noise[0] ** 2 + progress * noise[1] ** 2))
-        if not self.signed:
-            raw = np.sqrt((raw * forecast**NOISE_POWER) ** 2 + added)
-        kind = np.digitize(ratio(raw, forecast, 0), _CV_CLASSES) * (not self.signed)
+        self, hierarchy: Hierarchy, noise: NodeNoise, forecast: Floats, steps: Ints, added: Floats
+    ) -> tuple[Distribution, Ints]:
+        progress, is_demand = steps[:, None] / max(self.horizon - 1, 1), self.power is not None
+        excess = (1 - progress) * noise.first + progress * noise.last
+        if is_demand:
+            excess = excess * forecast**VARIANCE_POWER + added
+        raw = Distribution(forecast, excess, noise.is_whole, noise.is_poisson, self.power)
+        kind = np.digitize(ratio(np.sqrt(raw.variance), forecast, 0), _CV_CLASSES) * is_demand
         kind[:, hierarchy.n_aggregates :] += len(_CV_CLASSES) + 1
         return raw, kind
 
 
-def _best_factor(mean: Floats, std: Floats, actual: Floats, weight: Floats, signed: bool) -> float:
-    def loss(factor: float) -> float:
-        gaps = {p: actual - quantile(p, mean, factor * std, signed) for p in (0.1, 0.9)}
-        return float(
-            sum(np.maximum(p * gap, (p - 1) * gap) @ (weight / std) for p, gap in gaps.items())
-        )
-
-    return float(min(_FACTORS, key=loss))
+def _pinball(cells: Distribution, actual: Floats) -> Floats:
+    """Give the loss of each factor on each cell, summed over the probabilities."""
+    excess = _FACTORS[:, None] ** 2 * cells.excess
+    tried = replace(cells, mean=np.broadcast_to(cells.mean, excess.shape), excess=excess)
+    gaps = {p: actual - tried.quantile(p) for p in _PROBABILITIES}
+    return np.sum([np.maximum(p * gap, (p - 1) * gap) for p, gap in gaps.items()], axis=0)

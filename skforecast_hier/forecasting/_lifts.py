@@ -13,7 +13,8 @@ import numpy as np
 from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.models import History
-from skforecast_hier.models._smoothing import NOISE_POWER, smoothed_sales
+from skforecast_hier.models._noise import VARIANCE_POWER
+from skforecast_hier.models._smoothing import smoothed_sales
 
 #: The volatilities that are tried.
 _VOLATILITIES = np.linspace(0, 0.8, 17)
@@ -36,7 +37,7 @@ def lift_volatility(history: History, noise: Floats) -> float:
     if (history.effect == 1).all():
         return 0
     expected = smoothed_sales(history) * history.effect
-    ordinary = np.pi / 2 * (noise[sample, None] * expected.clip(0) ** NOISE_POWER) ** 2
+    ordinary = noise[sample, None] * expected.clip(0) ** VARIANCE_POWER
     cells = (expected > 0) & (ordinary > 0) & (history.effect != 1)
     error = np.abs(history.sales * history.effect - expected)[cells]
     ordinary, lifted = ordinary[cells], (expected * np.log(history.effect))[cells] ** 2

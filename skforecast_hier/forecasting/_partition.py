@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skforecast_hier._panel import observed_mean, positions, take_series
-from skforecast_hier._typing import Array, Floats, Ints
+from skforecast_hier._panel import blocks, observed_mean, positions, take_series
+from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.effects._effects import Effects
 from skforecast_hier.effects._fitting import EffectSpec, fit_effects, refit_effects
 from skforecast_hier.features._trailing import spans
@@ -14,7 +14,7 @@ from skforecast_hier.forecasting._ensemble import Ensemble, EnsembleSpec
 from skforecast_hier.forecasting._holdout import Holdout
 from skforecast_hier.forecasting._lifts import lift_volatility
 from skforecast_hier.models._history import History, Task
-from skforecast_hier.models._smoothing import smoothing_noise
+from skforecast_hier.models._noise import smoothing_noise
 from skforecast_hier.sales._partition import FutureRows, SalesPartition
 
 
@@ -25,7 +25,8 @@ class Summary(NamedTuple):
     volume: Floats  # the sales of the last horizon
     recent: Floats  # the mean sales lately
     opening: Floats  # the mean sales of the first horizon
-    noise: Floats  # (2, n_series): the size of the errors at the first and the last step
+    noise: Floats  # (4, n_series): a stacked Noise
+    is_whole: Mask  # whether all its sales were whole numbers
     volatility: Floats  # how much lifts vary from one event to the next
     holdout: Floats  # (3, n_rows, n_series): the holdout's base forecasts, actuals and effects
 
@@ -59,7 +60,7 @@ class FittedPartition(SalesPartition):
             history.effect,
             history.season,
             ensemble,
-            _summarise(history, checked),
+            _summarise(history, sales.panel.sales, checked),
         )
 
     def history(self) -> History:
@@ -84,7 +85,7 @@ class FittedPartition(SalesPartition):
             newer, self.task, effects := replace(effects, explained=self.effects.explained)
         )
         known = positions(newer.panel.keys.labels, self.panel.keys.labels)
-        summary = _summarise(history, take_series(self.summary.holdout, known))
+        summary = _summarise(history, newer.panel.sales, take_series(self.summary.holdout, known))
         return replace(
             super().with_sales(newer),
             effects=effects,
@@ -118,15 +119,17 @@ def _history(
     return History.build(cleaned, demand.sales, task, effect, season)
 
 
-def _summarise(history: History, holdout: Floats) -> Summary:
+def _summarise(history: History, sold: Floats, holdout: Floats) -> Summary:
     launch, noise = history.launch, smoothing_noise(history)
     opening = (launch[:, None] + np.arange(history.horizon)).clip(None, history.n_periods - 1)
+    is_whole = np.concatenate([~(sold[own] % 1 > 0).any(axis=1) for own in blocks(*sold.shape)])
     return Summary(
         launch=launch,
         volume=history.volume,
         recent=observed_mean(history.sales[:, -spans(history.calendar).recent :], default=0),
         opening=observed_mean(np.take_along_axis(history.sales, opening, axis=1)),
         noise=noise,
+        is_whole=is_whole,
         volatility=np.full(history.n_series, lift_volatility(history, noise[0])),
         holdout=holdout,
     )

@@ -16,7 +16,6 @@ from skforecast_hier.forecasting._aggregates import (
     mix_own_forecasts,
 )
 from skforecast_hier.forecasting._fitting import FittedHierarchy
-from skforecast_hier.forecasting._intervals import steadied_noise
 from skforecast_hier.forecasting._launches import launch_forecasts, launch_signals
 from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.forecasting._result import ForecastResult
@@ -98,7 +97,6 @@ def _forecast(
     base = take_series(base, fitted_node)
     added = launches + future.successions.moved(zero_filled(base[:, series]))
 
-    noise, age = take_series(fitted.noise, fitted_node), take_series(fitted.age, fitted_node, 0)
     forecast = coherent + launches + future.successions.moved(coherent)
     doubts = np.array([shared, own + (fitted.series.volatility * np.log(effect)) ** 2])
     result = ForecastResult(
@@ -115,8 +113,6 @@ def _forecast(
         time_col=time_col,
         backend=backend,
         seed=settings.seed,
-        noise=steadied_noise(noise, age, hierarchy.node_level),
-        spread=fitted.spread,
         doubts=take_series(doubts, fitted_node[series] - known.n_aggregates, 0),
         source=Source(
             fitted,

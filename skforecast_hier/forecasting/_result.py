@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
@@ -18,7 +19,8 @@ from skforecast_hier._panel import (
     zero_filled,
 )
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
-from skforecast_hier.forecasting._intervals import Spread, quantile
+from skforecast_hier.forecasting._distribution import Distribution
+from skforecast_hier.forecasting._intervals import NodeNoise
 from skforecast_hier.forecasting._lifts import effect_variance
 from skforecast_hier.forecasting._paths import draw_paths
 from skforecast_hier.forecasting._source import Source
@@ -72,8 +74,6 @@ class ForecastResult:
     time_col: str = field(repr=False)
     backend: Backend = field(repr=False)
     seed: int = field(repr=False)
-    noise: Floats = field(repr=False)
-    spread: Spread = field(repr=False)
     doubts: Floats = field(repr=False)  # the shared and the own variance of each series' log effect
     source: Source = field(repr=False)
     unheld: Floats | None = field(default=None, repr=False)  # the series' forecast before overrides
@@ -91,8 +91,17 @@ class ForecastResult:
 
     def std(self) -> Floats:
         """Give the standard deviation of the sales at each step and node."""
+        return np.sqrt(self._distribution.variance)
+
+    @cached_property
+    def _noise(self) -> NodeNoise:
+        return self.source.fitted.noise(self.hierarchy)
+
+    @cached_property
+    def _distribution(self) -> Distribution:
         added = effect_variance(self.hierarchy, self.series_forecast, *self.doubts)
-        return self.spread.std(self.hierarchy, self.noise, self.forecast, added)
+        spread = self.source.fitted.spread
+        return spread.distribution(self.hierarchy, self._noise, self.forecast, added)
 
     def uplift(self) -> Floats:
         """Give the forecast less that with events off and regular prices, at each step and node.
@@ -129,9 +138,8 @@ class ForecastResult:
         columns = {"forecast": forecast, "base_forecast": self.base_forecast}
         if uplift:
             columns["uplift"] = self.uplift()
-        std = self.std() if probabilities else self.forecast
         for probability in probabilities:
-            values = quantile(probability, self.forecast, std, self.spread.signed)
+            values = self._distribution.quantile(probability)
             columns[quantile_name(probability)] = values.round() if whole_units else values
         return columns
 
@@ -157,13 +165,8 @@ class ForecastResult:
                 f"{n_paths:,} paths of {len(nodes):,} nodes need about {needed / 1e9:,.0f} GB. "
                 "Lower n_paths, or choose levels=."
             )
-        paths = draw_paths(
-            hierarchy,
-            self.forecast,
-            self.std(),
-            self.spread.signed,
-            np.random.default_rng(self.seed),
-        )
+        rng = np.random.default_rng(self.seed)
+        paths = draw_paths(hierarchy, self._distribution, self._noise.lasting_share, rng)
         columns = {
             f"path_{i}": hierarchy.sum_up(p)[:, nodes] for i, p in enumerate(islice(paths, n_paths))
         }
@@ -195,7 +198,10 @@ class ForecastResult:
         series_only = np.full(self.forecast.shape, np.nan)
         series_only[:, hierarchy.is_series] = np.where(is_shut, np.nan, self.series_forecast)
         reconciler = ReconcilerTransformer(
-            self.hierarchy, method="wls_volume", nonnegative=not self.spread.signed, bounds=bounds
+            hierarchy,
+            method="wls_volume",
+            nonnegative=not self.source.fitted.task.signed,
+            bounds=bounds,
         )
         series = reconciler.fit(self.forecast).transform(series_only)[:, hierarchy.is_series]
         return replace(self, forecast=hierarchy.sum_up(zero_filled(series)), is_shut=is_shut)

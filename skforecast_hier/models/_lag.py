@@ -36,8 +36,8 @@ _FEWEST_ROWS = 10
 #: reads it as 0. So such a column is filled, and an unobserved last period does not look like no
 #: sales.
 _FEWEST_GAPS = 50
-#: A fit on more rows than this takes long enough for the holdout's to be made rougher.
-_SLOW_ROWS = 10_000
+#: A fit on more rows than this takes long enough for fewer rounds to pay.
+_SLOW_ROWS = 2_000
 #: Predictions are made this many rows at a time, which keeps their features under 100 MB.
 _ROWS_AT_ONCE = 250_000
 
@@ -63,7 +63,7 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
     per_step : bool, default=False
         Whether each step ahead gets its own copy of `estimator`.
     max_train_rows : int, optional
-        The most rows that `estimator` is fitted on. By default from 100,000 to 1,000,000, with the
+        The most rows that `estimator` is fitted on. By default from 60,000 to 500,000, with the
         size of the table.
 
     Attributes
@@ -75,7 +75,7 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
     Notes
     -----
     The sales are net of their known effects, so the regressor learns only what those miss. It sees
-    a price as it was at the origin, and so cannot make a higher one sell more.
+    no price, and so cannot make a higher one sell more.
 
     A row's scale is its series' recent sales per period. The target is ``sales / scale``, so that
     one model serves large and small sellers. For a Tweedie loss of power p, the row's weight is
@@ -182,11 +182,11 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
         return terms
 
     def prior_weight(self, history: History) -> float:
-        """Give 4/3 for the plain model, which any history suits, and 1 for a seasonal one.
+        """Give 2, against smoothing's 1, which also has its say through the aggregates.
 
         Without a season, a seasonal model would only repeat the plain one, so it gives 0.
         """
-        return float(self.scale and (history.season != 1).any()) if self.seasonal else 4 / 3
+        return 2.0 * bool(not self.seasonal or (self.scale and (history.season != 1).any()))
 
     def required_tags(self) -> list[str]:
         """Name the tags that the features need."""
@@ -205,14 +205,20 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
             means = {name: observed_mean(values[None])[0] for name, values in table.items()}
             self._means = {name: float(mean) for name, mean in means.items() if not np.isnan(mean)}
             self._gappy = {name for name, v in table.items() if np.isnan(v).sum() >= _FEWEST_GAPS}
-        quick = history.n_held_out > 0 and len(examples) > _SLOW_ROWS
-        hints = Hints(history.signed, self._builder.categories, quick)
+        builder, sold = self._builder, history.sales[examples.series, examples.period]
+        hints = Hints(
+            signed=history.signed,
+            categories=builder.categories,
+            quick=len(examples) > _SLOW_ROWS,
+            selling_share=float(np.mean(sold != 0)),
+            corrects=builder.seasonal,
+        )
         estimator = adapt(seeded(self._new_estimator(), history.seed), hints)
         size = history.effect[examples.series, examples.period] * (
             table[SCALE] if self.scale else 1
         )
         weights = weights * size.astype(np.float64) ** (2 - loss_power(estimator))
-        target = history.sales[examples.series, examples.period] / self._builder.scale(table)
+        target = sold / builder.scale(table)
         X = self._frame(estimator, table, history, examples.period)
         return fit_with(estimator, X, target, sample_weight=weights / weights.mean())
 

@@ -3,17 +3,22 @@
 import numpy as np
 
 from skforecast_hier._panel import Panel, blocks
-from skforecast_hier._panel._profiles import cycle_profile, profile_drift
+from skforecast_hier._panel._profiles import LEAST_INDEX, cycle_profile, profile_drift
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats
+from skforecast_hier.models._first_year import first_year_excess
 from skforecast_hier.models._yearly import YearlyIndex
+
+#: So that nothing jumps, the first year's index fades in and then gives way to the tested one.
+#: These are the shares of the two at these lengths of the history in years.
+_YEARS, _SHARES = (0.75, 1, 1.125), [(0, 1, 0), (0, 0, 1)]
 
 
 def seasonal_index(history: Panel, n_ahead: int) -> Floats:
     """Give the factor by which the season moves each series, in each period.
 
-    It is the product of a profile over the week, for days and hours, and of a yearly index, once
-    there is over a year of history. Each borrows from the series' groups as far as that helps.
+    It is the product of a profile over the week, for days and hours, and of a yearly index, which
+    fades in from nine months of history. Each borrows from the series' groups as far as that helps.
 
     Parameters
     ----------
@@ -55,11 +60,18 @@ def _index(sales: Floats, history: Panel, n_ahead: int) -> Floats:
         index[:] = cycle_profile(sales, cycle)[:, np.arange(index.shape[1]) % cycle]
         index *= profile_drift(sales / index[:, :n_periods], cycle, n_ahead)
         sales /= index[:, :n_periods]
-    if calendar.years_back(n_periods):
-        yearly = YearlyIndex(sales, history, n_ahead, cycle)
+    if not calendar.seasons:
+        return index
+    year = calendar.seasons[-1]
+    untested, tested = (np.interp(n_periods / year, _YEARS, shares) for shares in _SHARES)
+    if untested:  # before the yearly index overwrites the sales
+        excess = first_year_excess(sales, history.keys.groupings(), year, n_ahead)
+    yearly = YearlyIndex(sales, history, n_ahead, cycle) if tested else None
 
-        def apply(block: slice) -> None:
-            index[block] *= yearly.index(block)
+    def apply(block: slice) -> None:
+        factor = 1 + untested * excess[block] if untested else 1
+        factor = factor + tested * (yearly.index(block) - 1) if yearly else factor
+        index[block] *= np.maximum(factor, LEAST_INDEX)
 
-        in_threads(apply, blocks(*index.shape))
+    in_threads(apply, blocks(*index.shape))
     return index

@@ -13,16 +13,15 @@ from skforecast_hier.models._base import SEASON_TERM, BaseModel
 from skforecast_hier.models._history import History
 from skforecast_hier.models._rates import discounted_sum, half_lives, steadied_rates, usual_exposure
 
-#: Errors grow with this power of the forecast, between Poisson's 1/2 and proportion's 1.
-NOISE_POWER = 0.75
 #: A memory whose squared error is 12% above the best one's gets half the best one's weight.
 _SHARPNESS = 6
 #: The share of the slope that is kept where a line explains nothing, as trends seldom last.
-_DAMPING = 0.3
+_DAMPING = 0.15
 #: The latest misses fade with the middle half-life, and are summed over this many of those.
 _LATEST_HALF_LIVES = 6
-#: A period counts half in the noise if its effect has this logarithm, as lifts vary on their own.
-_ORDINARY_EFFECT = 0.2
+#: Plain square roots would favour a rate of 0 for slow sellers. So this much is added under the
+#: root, times the series' variance over its mean (Anscombe, 1948).
+_ROOT_OFFSET = 3 / 8
 
 
 class SmoothingModel(BaseModel):
@@ -43,7 +42,7 @@ class SmoothingModel(BaseModel):
 
     The slope is that of a weighted least-squares line through the adjusted sales, with a ridge of
     a quarter of a year so that a short history has next to none. It is multiplied by
-    ``0.3 + 0.7 R²``. In the errors and in the line, a period's weight halves every two years.
+    ``0.15 + 0.85 R²``. In the errors and in the line, a period's weight halves every two years.
 
     References
     ----------
@@ -68,7 +67,7 @@ class SmoothingModel(BaseModel):
         """Forecast from each origin, with one pass of smoothing for all of them."""
 
         def of_block(series: slice) -> Floats:
-            smoother = _Smoother(history.take(series))
+            smoother = Smoother(history.take(series))
             return np.array([smoother.forecast(origin) for origin in origins])
 
         return np.concatenate(in_threads(of_block, blocks(*history.sales.shape)), axis=2)
@@ -85,28 +84,14 @@ class SmoothingModel(BaseModel):
         return {SEASON_TERM: seasonal - start, "exponential smoothing": forecast - seasonal}
 
 
-def smoothing_noise(history: History) -> Floats:
-    """Measure how far each series strays from its smoothed rate, at the first and the last step.
-
-    Returns
-    -------
-    ndarray of shape (2, n_series)
-        ``sum(|sales - expected|) / sum(expected ** NOISE_POWER)`` over the past, where a period's
-        weight halves every half year, and events count little. For signed sales it is the mean
-        absolute error.
-    """
-    parts = blocks(*history.sales.shape)
-    return np.hstack(in_threads(lambda series: _Smoother(history.take(series)).noise(), parts))
-
-
 def smoothed_sales(history: History) -> Floats:
     """Give the sales that smoothing expected in each period from the one before, or else 0."""
-    smoother = _Smoother(history)
+    smoother = Smoother(history)
     expected = (smoother.rate * smoother.begun)[:, :-1] * smoother.exposure[:, 1:]
     return np.pad(expected, [(0, 0), (1, 0)])
 
 
-class _Smoother:
+class Smoother:
     """The rates of a block of series at every period, and what follows from them."""
 
     def __init__(self, history: History) -> None:
@@ -155,8 +140,12 @@ class _Smoother:
         half_life = np.median(self.memories)
         periods = np.arange(max(origin + 1 - int(_LATEST_HALF_LIVES * half_life), 1), origin + 1)
         expected = self.rates[..., periods - 1] * self.exposure[:, periods]
+        past = self.sold[:, : origin + 1]
+        dispersion = ratio((np.diff(past) ** 2).sum(axis=1) / 2, np.abs(past).sum(axis=1), 0)
+        offset = _ROOT_OFFSET * dispersion[:, None]
         sold, expected = (
-            np.sign(v) * np.sqrt(np.abs(v)) for v in (self.sold[:, periods], expected)
+            np.sign(v) * (np.sqrt(np.abs(v) + offset) - np.sqrt(offset))
+            for v in (self.sold[:, periods], expected)
         )
         return (
             (sold - expected) ** 2
@@ -180,16 +169,3 @@ class _Smoother:
     def rate(self) -> Floats:
         """Each series' rate at every period, with the memories that suit it now."""
         return np.einsum("ks,kst->st", self.memory_weights(self.history.n_periods - 1), self.rates)
-
-    def noise(self) -> Floats:
-        """Give :func:`smoothing_noise` for these series."""
-        n_periods, noise = self.history.n_periods, []
-        for step in np.minimum([1, self.history.horizon], max(n_periods // 2, 1)):
-            expected = self.rate[:, :-step] * self.exposure[:, step:]
-            recency = 0.5 ** (np.arange(n_periods - step, 0, -1) / (self.year / 2))
-            weight = ((self.exposure[:, step:] > 0) & self.begun[:, :-step]) * recency
-            weight /= 1 + (np.log(self.history.effect[:, step:n_periods]) / _ORDINARY_EFFECT) ** 2
-            size = 1 if self.history.signed else np.maximum(expected, 0) ** NOISE_POWER
-            errors = np.abs(self.sold[:, step:] - expected)
-            noise.append(ratio((weight * errors).sum(axis=1), (weight * size).sum(axis=1)))
-        return np.array(noise)

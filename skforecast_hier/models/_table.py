@@ -24,6 +24,9 @@ _UNIT_PERIODS = 100
 _LEAST_SCALE = 1e-6
 #: The weights of the five smoothed rates in a seasonal scale. The two shortest are too noisy.
 _RATE_WEIGHTS = np.array([0, 0, 0.3, 0.4, 0.3])
+#: Where the index has the season, or no date has recurred yet, these default features could only
+#: tell the past periods apart, and the regressor would forecast their shocks again.
+_PLACES_IN_THE_YEAR = frozenset({"day_of_year", "month"})
 
 
 class TableBuilder:
@@ -44,6 +47,8 @@ class TableBuilder:
         self, history: History, steps: list[PanelFeatures], seasonal: bool, scaled: bool
     ) -> None:
         self.steps, self.seasonal, self.scaled = steps, seasonal, scaled
+        if seasonal or not history.calendar.years_back(history.n_periods):
+            history = replace(history, explained=history.explained | _PLACES_IN_THE_YEAR)
         for step in steps:
             step.fit_panel(history)
         latest = np.abs(history.sales[:, -_UNIT_PERIODS:]).reshape(1, -1)
@@ -68,14 +73,15 @@ class TableBuilder:
         scale, seasonal = self._scale_and_season(history, examples)
         given = {name: history.keys.columns[name].codes[examples.series] for name in self.tags}
         for name, covariate in sorted(history.covariates.items()):
-            # What the effects stand for alone, such as a price, is seen as it was at the origin.
-            when = examples.origin if name in history.explained else examples.period
-            values = covariate.at(examples.series, when)
-            given[name] = values if covariate.categories is None else np.nan_to_num(values + 1)
+            if name not in history.explained:  # the effects stand for it alone, as for a price
+                values = covariate.at(examples.series, examples.period)
+                given[name] = values if covariate.categories is None else np.nan_to_num(values + 1)
         examples = replace(examples, scale=scale if self.scaled else 1)
         features = [step.transform_panel(history, examples) for step in self.steps]
         if not any(STEP in table for table in features):
             features.append({STEP: examples.period - examples.origin})
+        if self.seasonal:  # for most series the age only counts the periods, and tells them apart
+            features = [{k: v for k, v in table.items() if k != "age"} for table in features]
         return joined([{SCALE: scale / self.unit}, given, seasonal, *features])
 
     def _scale_and_season(self, history: History, examples: Examples) -> tuple[Floats, Features]:
@@ -93,5 +99,4 @@ class TableBuilder:
         rate = np.maximum(
             (_RATE_WEIGHTS[:, None] * rates).sum(axis=0), LIFETIME_FLOOR * lifetime
         ).clip(least)
-        columns = {f"smoothed{number}": values / rate for number, values in enumerate(rates, 1)}
-        return rate * index, columns | {"seasonal_index": index}
+        return rate * index, {f"smoothed{k}": values / rate for k, values in enumerate(rates, 1)}

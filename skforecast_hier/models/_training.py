@@ -21,6 +21,8 @@ from skforecast_hier.models._history import History
 
 #: How often a small panel's cells are used, each time with another step ahead.
 _REPEATS = 3
+#: The default rows are this many times the root of the number of cells, within these limits.
+_ROWS_PER_ROOT, _ROW_LIMITS = 40, (60_000, 500_000)
 #: The share of the rows for the fit that is only weighed on the holdout, which need not be as good.
 _HOLDOUT_ROW_SHARE = 0.4
 #: A seasonal model skips the periods without a yearly index, if at least this share have one.
@@ -71,7 +73,7 @@ def _row_budget(history: History, max_rows: int | None) -> int:
     Accuracy gains little from more rows than that, and the time grows in proportion to them.
     """
     n_cells = history.n_series * (history.n_periods + history.n_held_out)
-    n_rows = max_rows or int(np.clip(100 * np.sqrt(n_cells), 100_000, 1_000_000))
+    n_rows = max_rows or int(np.clip(_ROWS_PER_ROOT * np.sqrt(n_cells), *_ROW_LIMITS))
     return int(n_rows * (_HOLDOUT_ROW_SHARE if history.n_held_out else 1)) + 1
 
 

@@ -2,8 +2,9 @@
 
 The trend is a series' centred mean over a year. A *source* is an estimate of ``sales / trend - 1``
 from the same period of the other years: for the series itself, for each of its groups and for the
-total. A cell's own year is left out, so the index of a training row knows as little of that row as
-the index of a future one does. That also lets two regressions find out what to trust::
+total. A group has a second source from the nearest years alone, as its season may change. A cell's
+own year is left out, so the index of a training row knows as little of that row as the index of a
+future one does. That also lets two regressions find out what to trust::
 
     pooled = sum(share[k] * source[k])
     index = 1 + pooled + a * pooled + b * (own - pooled) + (1 + pooled) * c * weekend
@@ -18,6 +19,7 @@ Withycombe (1989), "Forecasting with combined seasonal indices", and Chen and Bo
 individual and group seasonal indices in subaggregate demand forecasting".
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,14 +38,17 @@ from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
 from skforecast_hier._typing import Floats, Ints
 
 #: Steady series can trust their own past, and noisy ones cannot, so each class has its own shares.
-_NOISE_CLASSES = 4
+_NOISE_CLASSES = 8
 #: The shares are a dozen numbers, which this many cells fix well enough.
 _SAMPLED_CELLS = 400_000
 #: Sources overlap, and this ridge spreads the weight over those that are nearly the same.
-_SOURCE_RIDGE = 1e-4
-#: The prior standard deviations of a, b and c. A series' season is seldom a fifth stronger
+_SOURCE_RIDGE = 5e-3
+#: A few periods that have recurred must not blow a faint season up, so the shares sum to at most
+#: this.
+_MOST_SHARES = 1.2
+#: The prior standard deviations of a, b and c. A series' season is seldom a third stronger
 #: than the pooled one, and its own past has had its share already. Weekends may matter much more.
-_PRIOR_SPREAD = np.array([0.115, 0.058, 0.3])
+_PRIOR_SPREAD = np.array([0.15, 0.12, 0.3])
 #: A source is at most this many times the trend, as a near-zero trend would make it explode.
 _MOST_SOURCE = 20
 
@@ -55,6 +60,11 @@ class _Evidence(NamedTuple):
     target: Floats  # sales / trend - 1
     weight: Floats  # the trend, as for Poisson counts, halving every five years
     noise: Floats  # the mean squared jump in what the groups leave unexplained
+
+
+def month_width(year: int) -> int:
+    """Give an odd number of periods that is about a month, and at least 3."""
+    return max(2 * (year // 26) + 1, 3)
 
 
 def weekend_share(calendar: Calendar, n_periods: int) -> Floats:
@@ -75,7 +85,7 @@ class YearlyIndex:
         self.sales, self.cycle, self.year = sales, cycle, panel.calendar.seasons[-1]
         self.n_periods, self.length = sales.shape[1], sales.shape[1] + n_ahead
         self.backs = panel.calendar.years_back(self.length)
-        self.wide = max(2 * (self.year // 26) + 1, 3)  # about a month, for smooth seasons
+        self.wide = month_width(self.year)  # for smooth seasons
         self.trend = np.empty(sales.shape)
         for block in blocks(*sales.shape):
             self.trend[block] = zero_filled(centred_mean(sales[block], self.year))
@@ -84,9 +94,11 @@ class YearlyIndex:
         self.pooled: list[tuple[Ints, Floats]] = []
         for number, groups in enumerate(panel.keys.groupings()):
             members = indicator(groups)
-            totals = self._other_years(members @ sales), self._other_years(members @ self.trend)
+            sums = members @ sales, members @ self.trend
+            totals, nearest = ([self._other_years(v, n) for v in sums] for n in (None, 1))
             widths = [1, self.wide] if number == 0 else sorted({1, cycle})
-            self.pooled += [(groups, _excess(*totals, width)) for width in widths]
+            self.pooled += [(groups, _excess(totals, width)) for width in widths]
+            self.pooled.append((groups, _excess(nearest, cycle)))
         weekends = weekend_share(panel.calendar, self.length)
         years = self._other_years(np.ones((1, self.n_periods)))
         self.weekends = weekends - ratio(
@@ -94,10 +106,10 @@ class YearlyIndex:
         )
         self._weigh_sources(np.arange(len(sales))[:: 1 + sales.size // _SAMPLED_CELLS])
 
-    def _other_years(self, values: Floats) -> Floats:
-        """Sum each cell's values in the earlier and later years, the nearest counting most."""
+    def _other_years(self, values: Floats, reach: int | None = None) -> Floats:
+        """Sum each cell's values up to `reach` years before and after. The nearest count most."""
         sums = np.zeros((len(values), self.length))
-        for back, weight in self.backs.items():
+        for back, weight in list(self.backs.items())[:reach]:
             weighted = weight * values
             sums[:, back : back + self.n_periods] += weighted[:, : self.length - back]
             sums[:, : max(self.n_periods - back, 0)] += weighted[:, back:]
@@ -106,7 +118,7 @@ class YearlyIndex:
     def _evidence(self, series: Ints | slice) -> _Evidence:
         trend, sold = self.trend[series], self.sales[series]
         own = self._other_years(sold), self._other_years(trend)
-        own_sources = [_excess(*own, width) for width in (self.cycle, self.wide)]
+        own_sources = [_excess(own, width) for width in (self.cycle, self.wide)]
         sources = np.stack(own_sources + [excess[groups[series]] for groups, excess in self.pooled])
         target = ratio(sold, trend, 1) - 1
         weight = trend * 0.5 ** (np.arange(self.n_periods, 0, -1) / (5 * self.year))
@@ -132,6 +144,7 @@ class YearlyIndex:
             weighted = design * weight[chosen].ravel()
             moments = weighted @ target[chosen].ravel()
             shares[:] = nonnegative_weights(weighted @ design.T, moments, _SOURCE_RIDGE)
+            shares /= max(shares.sum() / _MOST_SHARES, 1)
 
     def index(self, block: slice) -> Floats:
         """The pooled index, which each series then adjusts by a small ridge regression."""
@@ -153,8 +166,9 @@ class YearlyIndex:
         return (1 + pooled + (steps * moves).sum(axis=1)).clip(LEAST_INDEX)
 
 
-def _excess(sold: Floats, expected: Floats, width: int) -> Floats:
-    """Sales over their trend, less 1, pooled over `width` periods."""
+def _excess(sums: Sequence[Floats], width: int) -> Floats:
+    """Give sales over their trend, less 1, from the sums of both over `width` periods."""
+    sold, expected = sums
     if width > 1:
         least = 1e-9 * expected.max(axis=1, keepdims=True)  # the filter leaves dust for zeros
         sold, expected = (uniform_filter1d(v, width, mode="constant") for v in (sold, expected))

@@ -38,8 +38,14 @@ from skforecast_hier.regression._tweedie import estimate_tweedie_power
 #: The most rounds that are tried when there is a stopping set.
 MAX_ROUNDS = 5000
 _FEWEST_COLUMNS = 8  # that a tree chooses from by default
-#: The rounds and learning rate of a rough fit: half the usual rounds, at twice the rate.
-_QUICK_FIT = 70, 0.15
+#: A lag model's rounds and learning rate. It is one of a blend, where more gain nothing.
+_BLENDED_FIT = 70, 0.14
+#: A lag model's leaves hold about this many sales. With fewer, the trees learn the rare sales of
+#: slow sellers by heart, and forecast all other periods too low.
+_SALES_PER_LEAF = 120
+#: To correct a forecast, splits are drawn at random (Geurts, Ernst and Wehenkel, 2006, "Extremely
+#: randomized trees"). The trees then cannot single out a past week and learn its shock.
+_CORRECTING = {"extra_trees": True}
 _BINNED_ROWS = "bin_construct_sample_cnt"
 _SIZED = ("n_estimators", "learning_rate", "num_leaves", "min_child_samples", "colsample_bytree")
 _TIERS = {  # by the most rows that each is for
@@ -227,7 +233,11 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         if self.categorical_features is None:
             self.categorical_features = CodeColumns(hints.categories)
         if hints.quick and not (self.n_estimators or self.learning_rate):
-            self.n_estimators, self.learning_rate = _QUICK_FIT
+            self.n_estimators, self.learning_rate = _BLENDED_FIT
+        if hints.quick and not self.min_child_samples:
+            self.min_child_samples = round(_SALES_PER_LEAF / max(hints.selling_share, 1e-3))
+        if hints.corrects:
+            self.lightgbm_params = _CORRECTING | without_aliases(self.lightgbm_params or {})
 
     def _floored(self, target: Floats) -> Floats:
         return target.clip(0) if self.power_ else target

@@ -60,7 +60,7 @@ def test_seasonal_and_event_features_by_hand():
     assert (row._step, row.lag1, row.last_year, row.two_years_ago) == (10, 789, 435, 71)
     assert (row.season7_mean1, row.season7_mean4) == (785, np.mean([785, 778, 771, 764]))
     assert row.promo_alike_mean14 == pytest.approx(np.mean([t for t in range(776, 790) if t % 3]))
-    assert row.seasonal_mean14 == pytest.approx(782.5 * (435 + 0.8 * 71) / (418.5 + 0.8 * 54.5))
+    assert row.seasonal_mean14 == pytest.approx(782.5 * (435 + 0.9 * 71) / (418.5 + 0.9 * 54.5))
 
 
 def test_a_cutoff_column_sets_the_origin():

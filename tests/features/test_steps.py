@@ -47,13 +47,14 @@ def test_any_transformer_of_long_frames_teaches_the_model():
 
 
 def test_arrays_and_unions_and_unchanged_columns(to_frame):
-    frame = panel().assign(price=lambda f: 1.0 + f.index % 3)
+    frame = panel().assign(cost=lambda f: f.index % 3 + 1.0)
     one_hot = make_column_transformer((OneHotEncoder(), ["dept"]))
     features = make_union(sh.LagFeatures(4), one_hot, FunctionTransformer(), "drop")
     model = sh.HierarchicalForecaster(Spy(), levels=[["dept"]], horizon=4, features=features)
+    model.set_params(effects=None)  # so that the regressor sees a column that looks like a price
     X = model.fit(to_frame(frame.drop(columns=["y", "store"])), frame.y).estimator_.seen_[0]
     assert_array_equal(X["columntransformer1"], X["dept"] == 1)
-    assert [name for name in X.columns if "price" in name] == ["price"]
+    assert [name for name in X.columns if "cost" in name] == ["cost"]
 
 
 def test_the_season_length_of_lag_features_is_honoured():
@@ -67,7 +68,9 @@ def test_holidays_by_a_column_of_countries():
     frame = panel(n_periods=200, freq="D").assign(
         country=lambda f: f.store.map({"N": "US", "S": "DE"})
     )
-    X = seen(frame, [sh.HolidayFeatures(country_col="country"), sh.CalendarFeatures()])
+    X = seen(
+        frame, [sh.HolidayFeatures(country_col="country"), sh.CalendarFeatures(["day_of_year"])]
+    )
     assert X[X.day_of_year == 185].groupby("store").holidays.mean().tolist() == [1, 0]  # 4 July
 
 

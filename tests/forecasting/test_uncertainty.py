@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.stats import poisson
 
 import skforecast_hier as sh
-from skforecast_hier.forecasting._intervals import quantile, relative_quantile
-from tests.forecasting.panels import LEVELS, fitted, panel
+from tests.forecasting.panels import LEVELS, cut, fitted, panel
 
 QUANTILES = [0.025, 0.1, 0.5, 0.9, 0.975]
 
@@ -17,21 +15,11 @@ def with_shared_shocks(n_series=60, n_periods=100):
     return frame.assign(y=frame.y * np.tile(shock, n_series))
 
 
-@given(st.floats(0.01, 3))
-def test_the_distribution_has_the_mean_and_the_spread_asked_for(cv):
-    probabilities = (np.arange(20_000) + 0.5) / 20_000
-    values = relative_quantile(probabilities, np.array(cv))
-    assert_allclose([values.mean(), values.std()], [1, cv], rtol=0.01)
-    assert quantile(0.9, np.array([5.0]), np.array([5 * cv]), False) == pytest.approx(
-        5 * values[18_000], rel=0.01
-    )
-
-
 def test_intervals_cover_at_every_level_despite_shared_shocks():
     frame = with_shared_shocks(30, 140)
     forecaster = sh.HierarchicalForecaster(levels=LEVELS, horizon=4)
     result = sh.backtest(
-        forecaster, frame.drop(columns="y"), frame.y, cv=12, refit=4, quantiles=[0.1, 0.9]
+        forecaster, frame.drop(columns="y"), frame.y, cv=20, refit=4, quantiles=[0.1, 0.9]
     )
     assert sh.evaluate(result).coverage.between(0.7, 0.92).all()
 
@@ -82,3 +70,60 @@ def test_bad_requests():
         model.forecast(quantiles=[10, 90])
     with pytest.raises(MemoryError, match="levels="):
         model.sample_paths(n_paths=10**12)
+
+
+@pytest.mark.parametrize(("drift", "horizon"), [(0.05, 13), (0, 8)], ids=["walks", "steady"])
+def test_sums_over_the_horizon_are_calibrated(drift, horizon):
+    rng, frame = np.random.default_rng(0), panel(150, 120 + horizon)
+    walk = rng.normal(0, drift, (150, 120 + horizon)).cumsum(axis=1).ravel()
+    noise = rng.lognormal(0, 0.1, len(walk))
+    past, future = cut(frame.assign(y=rng.poisson(100 * noise * np.exp(walk))), horizon)
+    paths = fitted(past, horizon).sample_paths(n_paths=300, levels=["bottom"])
+    sums = paths.set_index("unique_id").filter(like="path_").groupby(level=0).sum()
+    low, high = np.quantile(sums, [0.1, 0.9], axis=1)
+    assert 0.7 < future.groupby("unique_id").y.sum().between(low, high).mean() < 0.9
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.5, 4])
+def test_poisson_sales_get_whole_quantiles_and_paths_that_hold(rate):
+    model = fitted(panel(240, 120, rate))
+    plan = model.forecast(quantiles=[0.5, 0.9, 0.99]).query("level == 'bottom'")
+    values = plan[["q50", "q90", "q99"]].to_numpy()
+    paths = model.sample_paths(n_paths=50, levels=["bottom"]).filter(like="path_").to_numpy()
+    assert (values % 1 == 0).all()
+    assert (paths % 1 == 0).all()
+    assert (poisson.cdf(values, rate).mean(axis=0) > [0.48, 0.88, 0.98]).all()
+    assert (poisson.cdf(values - 1, rate).mean(axis=0) < [0.52, 0.92, 0.995]).all()
+    assert (paths == 0).mean() == pytest.approx(np.exp(-rate), abs=0.03)
+
+
+def test_a_standing_order_is_certain_and_kilograms_are_not_rounded():
+    frame = panel(12)
+    frame.loc[frame.unique_id == "s0", "y"] = 12
+    frame.loc[frame.unique_id == "s1", "y"] *= 0.37
+    plan = fitted(frame).forecast(quantiles=[0.1, 0.9]).set_index("unique_id")[["q10", "q90"]]
+    assert_allclose(plan.loc["s0"], 12, atol=1)
+    assert (plan.loc[["s1", "store=S", "total"]] % 1 > 0).all(axis=None)
+    assert (plan.loc[["s2", "store=N"]] % 1 == 0).all(axis=None)
+
+
+def test_the_skew_follows_the_errors():
+    frame, rng = panel(60, 120), np.random.default_rng(0)
+    spiky = 100 * rng.lognormal(-0.32, 0.8, len(frame))
+    even = rng.normal(100, 40, len(frame)).clip(0)
+    for y, median in (spiky, np.exp(-0.32)), (even, 1):
+        plan = fitted(frame.assign(y=y)).forecast(quantiles=[0.5]).query("level == 'bottom'")
+        assert (plan.q50 / plan.forecast).mean() == pytest.approx(median, abs=0.07)
+
+
+def test_sparse_daily_sales_are_not_forecast_low():
+    frame = panel(200, 300, rate=0.05, freq="D")
+    plan = fitted(frame, 14).forecast().query("level == 'bottom'")
+    assert plan.forecast.mean() == pytest.approx(0.05, rel=0.1)
+
+
+def test_stores_that_open_together_are_no_trend_of_the_total():
+    frame = panel(24, 70, rate=100)
+    frame = frame[(frame.store == "N") | (frame.ds > "2021-10-01")]
+    total = fitted(frame, 8).forecast().query("level == 'total'")
+    assert_allclose(total.base_forecast, 2400, rtol=0.02)

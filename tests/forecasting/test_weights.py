@@ -28,7 +28,7 @@ def test_holdout_weights_minimise_the_stated_loss(seed):
     prior, volume = rng.dirichlet(np.ones(3)), hierarchy.sum_up(rng.random((1, 4)))[0]
 
     def loss(w):
-        total = 0.25 * ((w - prior) ** 2).sum()
+        total = 0.5 * ((w - prior) ** 2).sum()
         for node in range(7):
             own = errors[:, :, node]
             total += volume[node] / volume[0] / 3 * np.nanmean((w @ own) ** 2) / np.nanmean(own**2)

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from skforecast_hier import SmoothingModel
 from skforecast_hier.features._examples import Examples
 from skforecast_hier.features._trailing import SalesAsOf
+from skforecast_hier.models._noise import smoothing_noise
 from skforecast_hier.models._rates import half_lives, rates_at_origins
-from skforecast_hier.models._smoothing import smoothing_noise
 from tests.helpers import seeds
 from tests.models.histories import history_of, random_history
 
@@ -38,9 +38,11 @@ def slow_smoother(history, series, origin):
     for t in range(seen[0], origin + 1):
         ahead = seen[(seen > t) & (seen <= t + history.horizon)]
         errors += recency[t] * (sales[ahead].sum() - rates[t] * season[ahead].sum()) ** 2
+    sold = np.nan_to_num(history.sales[series, : origin + 1])
+    offset = 3 / 8 * (np.diff(sold) ** 2).sum() / 2 / sold.sum()
     latest = sum(
         0.5 ** ((origin - t) / memories[2])
-        * (np.sqrt(sales[t]) - np.sqrt(rates[t - 1] * season[t])) ** 2
+        * (np.sqrt(sales[t] + offset) - np.sqrt(rates[t - 1] * season[t] + offset)) ** 2
         for t in seen[1:]
         if t > origin - int(6 * memories[2])
     )
@@ -49,7 +51,7 @@ def slow_smoother(history, series, origin):
     w, adjusted = season[seen] * recency[seen], sales[seen] / season[seen]
     (time_variance, covariance), (_, variance) = np.cov(seen, adjusted, aweights=w, bias=True)
     slope = covariance / (time_variance + (YEAR / 4) ** 2)
-    slope *= 0.3 + 0.7 * slope * covariance / variance
+    slope *= 0.15 + 0.85 * slope * covariance / variance
     age = weights @ memories / np.log(2)
     forecast = [
         season[origin + h] * (weights @ rates[origin] + slope * (h - 0.5 + age))
@@ -74,14 +76,27 @@ def test_noise_equals_the_formula(seed):
     for series, noise in enumerate(smoothing_noise(history).T):
         rates, weights, _ = slow_smoother(history, series, 39)
         seen = np.flatnonzero(~np.isnan(history.sales[series]) & ~history.outage[series])
-        for step, value in zip([1, 4], noise, strict=True):
+        sales, season = history.sales[series], history.season[series]
+        rate, recency = rates @ weights, 0.5 ** (-np.arange(40) / (0.7 * YEAR))
+        for step, value in (4, noise[1]), (1, noise[0]):
             t = seen[seen - step >= seen[0]]
-            expected, recency = (
-                rates[t - step] @ weights * history.season[series, t],
-                0.5 ** (-t / 26),
-            )
-            errors = np.abs(history.sales[series, t] - expected)
-            assert_allclose(value, recency @ errors / (recency @ expected**0.75))
+            expected = rate[t - step] * season[t]
+            size = recency[t] @ expected**1.5
+            assert_allclose(value, recency[t] @ (sales[t] - expected) ** 2 / size)
+        assert_allclose(noise[3], recency[t] @ expected / size)
+
+        sums = np.zeros(3)
+        for origin in range(seen[0], 36):
+            if len(t := seen[(seen > origin) & (seen <= origin + 4)]):
+                expected = rate[origin] * season[t]
+                size = len(t) ** 2 * expected.mean() ** 1.5
+                error = (sales[t] - expected).sum()
+                sums += recency[origin + 4] * np.array([error**2, size / len(t), size])
+        ages = [3, 4, 5, 6]
+        alike = np.mean([(min(a, b) / max(a, b)) ** 0.5 for a in ages for b in ages])
+        assert_allclose(
+            noise[2], (sums[0] - noise[:2].mean() * sums[1]) / sums[2] / (alike - 1 / 4)
+        )
 
 
 def test_a_collapse_is_followed_within_weeks():

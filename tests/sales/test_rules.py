@@ -36,7 +36,9 @@ def test_a_fall_is_believed_from_its_second_period():
     model = fit(past)
     assert_allclose(node(model.forecast()), 1200, rtol=0.05)
     believer = updated(fit(past, rules=sh.SalesRules(incomplete_periods=False, warn=False)), rest)
-    assert_allclose(node(updated(model, rest).forecast()), node(believer.forecast()), rtol=0.1)
+    doubted, believed = (own.forecast_result() for own in (updated(model, rest), believer))
+    assert_allclose(doubted.model_forecasts["smoothing"], believed.model_forecasts["smoothing"])
+    assert doubted.forecast[:, 0].mean() == pytest.approx(believed.forecast[:, 0].mean(), rel=0.1)
     assert node(model.forecast()).mean() < 1000
     assert "incomplete_period" not in model.findings_.kind.tolist()
 
