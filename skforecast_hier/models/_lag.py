@@ -38,6 +38,9 @@ _FEWEST_ROWS = 10
 _FEWEST_GAPS = 50
 #: A fit on more rows than this takes long enough for fewer rounds to pay.
 _SLOW_ROWS = 2_000
+#: However many series there are, a regressor sees only one shared shock a period. Its prior weight
+#: doubles between these numbers of periods, as those shocks average out.
+_PRIOR_PERIODS = 75, 200
 #: Predictions are made this many rows at a time, which keeps their features under 100 MB.
 _ROWS_AT_ONCE = 250_000
 
@@ -182,11 +185,12 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
         return terms
 
     def prior_weight(self, history: History) -> float:
-        """Give 2, against smoothing's 1, which also has its say through the aggregates.
+        """Give from 1 for a short history to 2 for a long one, against smoothing's 1.
 
         Without a season, a seasonal model would only repeat the plain one, so it gives 0.
         """
-        return 2.0 * bool(not self.seasonal or (self.scale and (history.season != 1).any()))
+        is_useful = not self.seasonal or (self.scale and (history.season != 1).any())
+        return float(is_useful * np.interp(history.n_periods, _PRIOR_PERIODS, [1, 2]))
 
     def required_tags(self) -> list[str]:
         """Name the tags that the features need."""
