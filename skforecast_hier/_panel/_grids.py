@@ -63,8 +63,8 @@ def observed_median(values: Floats) -> Floats:
 
 
 def take_series(values: Array, series: Ints, fill: Any = np.nan) -> Array:
-    """Select along the last axis, with `fill` for each position of -1."""
-    return np.where(series < 0, fill, values[..., series])
+    """Select along the last axis, with `fill` for each negative position."""
+    return np.where(series < 0, fill, values[..., np.maximum(series, -1)])
 
 
 def hashed(*keys: Any) -> Ints:

@@ -22,8 +22,9 @@ from skforecast_hier.sales._holidays import Holidays
 #: Newton's method needs this many steps for a tenfold lift, and fewer for smaller ones.
 _MOST_STEPS = 6
 #: A set has settled when a step moves its coefficients by less than this, in the root mean square.
-#: What is left after a Newton step is about the square of that.
-_TOLERANCE = 0.06
+#: What is left after a Newton step is about the square of that. The tolerance doubles between these
+#: numbers of cells, as a step on a huge panel is too slow to spend on the last percent.
+_TOLERANCES, _TOLERANCE_CELLS = (0.06, 0.12), (5e6, 5e7)
 #: Siblings and Easter are looked for after this many steps, when the rest is nearly known.
 _STEPS_BEFORE_CANDIDATES = 2
 #: Covariates that move together hide each other's coincidences, so they are checked again.
@@ -93,6 +94,7 @@ class _Backfitting:
         self.has_short_years = len(seasons) == 1 and seasons[0] <= min(
             SHORT_YEAR, panel.n_periods / 2
         )
+        self.tolerance = np.interp(panel.sales.size, _TOLERANCE_CELLS, _TOLERANCES)
         self.contrasts: dict[tuple[bool, bool], Contrast] = {}
         self.groupings = sorted(panel.keys.groupings(), key=np.max)
         self.log_factor = np.zeros(panel.sales.shape, dtype=np.float32)
@@ -148,7 +150,7 @@ class _Backfitting:
             numbers = [
                 n for n in sorted(self.unsettled) if self.contrast(self.sets[n].terms) is contrast
             ]
-            has_settled = max(self._step(number, damping) for number in numbers) < _TOLERANCE
+            has_settled = max(self._step(number, damping) for number in numbers) < self.tolerance
             self.unsettled -= {n for n in numbers if has_settled or not self.sets[n].is_kept}
 
     def discount_coincidences(self, price: str | None) -> list[str]:

@@ -198,12 +198,19 @@ def within_signs(coefficients: Floats, information: Floats, signs: Floats) -> Fl
 
     Distance is measured by a series' own information plus the mean series'.
     """
-    rows = np.flatnonzero((coefficients * signs < 0).any(axis=1))
-    metric = information[rows] + (information.mean(axis=0) + 1e-6 * np.eye(len(signs)))
-    start, result = coefficients[rows], coefficients.copy()
-    change = np.zeros_like(start)
-    for j in list(range(len(signs))) * _SIGN_ROUNDS:
-        best = change[:, j] - np.einsum("nk,nk->n", metric[:, j], change) / metric[:, j, j]
-        change[:, j] = np.where((start[:, j] + best) * signs[j] < 0, -start[:, j], best)
-    result[rows] += change
+    wrong, result = np.flatnonzero((coefficients * signs < 0).any(axis=1)), coefficients.copy()
+    usual = information.mean(axis=0) + 1e-6 * np.eye(len(signs))
+
+    def descend(block: slice) -> None:
+        rows = wrong[block]
+        # With the series along the last axis, each step is on contiguous arrays.
+        metric = np.ascontiguousarray((information[rows] + usual).transpose(1, 2, 0))
+        start = np.ascontiguousarray(coefficients[rows].T)
+        change = np.zeros_like(start)
+        for j in list(range(len(signs))) * _SIGN_ROUNDS:
+            best = change[j] - np.einsum("kn,kn->n", metric[j], change) / metric[j, j]
+            change[j] = np.where((start[j] + best) * signs[j] < 0, -start[j], best)
+        result[rows] += change.T
+
+    in_threads(descend, blocks(len(wrong), len(signs) * 4))
     return result

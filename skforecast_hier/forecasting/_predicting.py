@@ -129,11 +129,8 @@ def _forecast(
 
 def _base_forecasts(fitted: FittedHierarchy, future: Future) -> _Base:
     """Ask every partition's models and the aggregates'."""
-    assortment, hierarchy, aggregates = (
-        fitted.assortment,
-        fitted.assortment.hierarchy,
-        fitted.aggregates,
-    )
+    assortment, aggregates = fitted.assortment, fitted.aggregates
+    hierarchy = assortment.hierarchy
     results = dict(
         assortment.partitions.collect(
             _predict_partition,
@@ -151,10 +148,8 @@ def _base_forecasts(fitted: FittedHierarchy, future: Future) -> _Base:
     base = hierarchy.sum_up(np.where(is_shut, np.nan, if_open * openness))
     if aggregates is not None:
         sums = assortment.added_up((key, result[1]) for key, result in results.items())
-        history, ahead = (
-            aggregates.history(),
-            aggregate_covariates(sums, fitted.settings.aggregation),
-        )
+        history = aggregates.history()
+        ahead = aggregate_covariates(sums, fitted.settings.aggregation)
         covariates = {
             k: replace(c, values=np.hstack([c.values, ahead[k]]))
             for k, c in history.covariates.items()
@@ -165,13 +160,8 @@ def _base_forecasts(fitted: FittedHierarchy, future: Future) -> _Base:
             base[:, : hierarchy.n_aggregates], if_open @ hierarchy.aggregation_matrix.T, 1
         )
         base = mix_own_forecasts(base, own * open_share, fitted.own_share)
-    return _Base(
-        base,
-        by_model,
-        outlook,
-        signals,
-        [finding for result in results.values() for finding in result[2]],
-    )
+    findings = [finding for result in results.values() for finding in result[2]]
+    return _Base(base, by_model, outlook, signals, findings)
 
 
 def _predict_partition(

@@ -66,9 +66,7 @@ class ForecastResult:
     base_forecast: Floats = field(repr=False)
     model_forecasts: dict[str, Floats] = field(repr=False)
     is_shut: Mask = field(repr=False)  # the series that cannot sell at each step
-    asked: tuple[Ints, Ints, Ints] = field(
-        repr=False
-    )  # the cells that each of the user's rows covers
+    asked: tuple[Ints, Ints, Ints] = field(repr=False)  # the cells of each of the user's rows
     found: list[Finding] = field(repr=False)
     rows: Rows = field(repr=False)  # the future's rows, with period 0 just after the origin
     time_col: str = field(repr=False)

@@ -54,11 +54,8 @@ class UpliftDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         past, ahead = np.split(self.dates, [len(self.history)])
-        width, gain, loss = (
-            np.diff(self.dates).min() * 0.8,
-            self.uplift.clip(0),
-            (-self.uplift).clip(0),
-        )
+        width = np.diff(self.dates).min() * 0.8
+        gain, loss = self.uplift.clip(0), (-self.uplift).clip(0)
         ax.bar(past, self.history, width, color=GREY, alpha=0.5, label="sales")
         ax.bar(ahead, self.baseline - loss, width, color=BLUE, label="baseline")
         ax.bar(ahead, gain, width, self.baseline, color=ORANGE, label="uplift")

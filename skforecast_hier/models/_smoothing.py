@@ -99,9 +99,8 @@ class Smoother:
         self.year = spans(history.calendar).year
         self.sold = zero_filled(history.sales)
         unobserved = np.isnan(history.sales) | history.outage
-        self.exposure = np.where(unobserved, 0, history.season[:, : history.n_periods]).astype(
-            float
-        )
+        season = history.season[:, : history.n_periods].astype(np.float64)
+        self.exposure = np.where(unobserved, 0, season)
         grids = self.sold, self.exposure
         sold, exposure = (np.array([discounted_sum(g, h) for h in self.memories]) for g in grids)
         usual = usual_exposure(history.season)[:, None]
@@ -147,11 +146,8 @@ class Smoother:
             np.sign(v) * (np.sqrt(np.abs(v) + offset) - np.sqrt(offset))
             for v in (self.sold[:, periods], expected)
         )
-        return (
-            (sold - expected) ** 2
-            * self.begun[:, periods - 1]
-            @ 0.5 ** ((origin - periods) / half_life)
-        )
+        recency = 0.5 ** ((origin - periods) / half_life)
+        return (sold - expected) ** 2 * self.begun[:, periods - 1] @ recency
 
     def damped_slope(self, origin: int) -> Floats:
         """Give the change in each series' rate per period."""

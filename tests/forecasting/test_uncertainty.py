@@ -127,3 +127,12 @@ def test_stores_that_open_together_are_no_trend_of_the_total():
     frame = frame[(frame.store == "N") | (frame.ds > "2021-10-01")]
     total = fitted(frame, 8).forecast().query("level == 'total'")
     assert_allclose(total.base_forecast, 2400, rtol=0.02)
+
+
+def test_a_new_series_has_a_wide_whole_distribution_under_many_aggregates():
+    past, future = cut(panel(4), 4)
+    new = future[future.unique_id == "s0"].assign(unique_id="new")
+    plan = fitted(past).forecast(new.drop(columns="y"), [0.1, 0.9]).set_index("unique_id")
+    width = plan.q90 - plan.q10
+    assert width["new"].mean() > 1.5 * width["s0"].mean()
+    assert (width % 1 == 0).all()
