@@ -161,9 +161,17 @@ def holiday_terms(panel: Panel, holidays: Holidays) -> list[TermSet]:
 
 
 def easter_terms(panel: Panel) -> TermSet | None:
-    """Give Easter's set, if the history has years to compare."""
+    """Give Easter's set, if the history has years to compare.
+
+    Months show it only in the years in which the week before it began in March. One such year
+    cannot be told from a month that happened to be good.
+    """
     calendar = panel.calendar
-    has_years = (
-        calendar.dated and not calendar.season_length and calendar.years_back(panel.n_periods)
-    )
-    return HolidayTerms(EASTER, calendar, None) if has_years else None
+    if not calendar.dated or calendar.season_length or not calendar.years_back(panel.n_periods):
+        return None
+    if calendar.unit == "month":
+        starts, _ = calendar.spans(np.arange(panel.n_periods))
+        aprils = starts[_dates.month(starts) == 4]
+        if (_dates.days_from_easter(aprils) > -7).sum() < 2:
+            return None
+    return HolidayTerms(EASTER, calendar, None)

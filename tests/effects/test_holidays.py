@@ -176,3 +176,12 @@ def test_a_holiday_that_no_series_keeps_gives_a_warning():
     calendar = pd.DataFrame({"ds": ["2022-05-01"], "name": "Fair", "store": "a"})
     with pytest.warns(sh.SalesDataWarning, match="No series keeps the holiday 'Fair'.* 'store'"):
         forecaster(table(100), holidays=calendar, **SMOOTHING)
+
+
+def test_one_good_march_before_an_early_easter_is_not_easter():
+    months = pd.date_range("1998-01-01", "2001-12-01", freq="MS")  # Easter was early in 1999 alone
+    frame = table(
+        100 * np.where(months.isin(pd.date_range("1999-03", "1999-04")), 1.3, 1), months, 200
+    )
+    frame.loc[frame.ds == "1999-04-01", "y"] -= 50
+    assert known_effects(frame).effects_.empty
