@@ -1,6 +1,7 @@
 """Drop-in use with the real packages, which `.ci/versions peers` installs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
@@ -125,3 +126,31 @@ def test_the_manuals_ets_and_recursive_models_join_the_blend():
         assert sh.wape(result.series_forecast, result.model_forecasts[name]) < 0.25
         namespace.setdefault("joined", []).append(name)
     assert namespace["joined"][1:] == ["ets", "recursive"]
+
+
+@pytest.mark.parametrize("method", ["ols", "wls_struct"])
+def test_agreement_with_hierarchicalforecast_across_time(method):
+    from hierarchicalforecast import methods
+    from hierarchicalforecast.core import HierarchicalReconciliation
+    from hierarchicalforecast.utils import aggregate_temporal
+
+    months = pd.date_range("2024-01-01", periods=12, freq="MS")
+    sales = pd.DataFrame(
+        {"unique_id": np.repeat(["a", "b"], 12), "ds": np.tile(months, 2), "y": 9.0}
+    )
+    lengths = {"year": 12, "half": 6, "third": 4, "quarter": 3, "month": 1}
+    base, S_df, tags = aggregate_temporal(sales, lengths)
+    base["model"] = base.pop("y") * np.random.default_rng(0).lognormal(0, 0.2, len(base))
+    expected = HierarchicalReconciliation([methods.MinTrace(method)]).reconcile(
+        Y_hat_df=base, S_df=S_df, tags=tags, temporal=True
+    )
+    # They date a span by its last month.
+    length = expected.temporal_id.str.partition("-")[0].map(lengths)
+    rows = expected.assign(
+        theirs=expected.iloc[:, -1],
+        ds=months[expected.ds.dt.month - length],
+        ds_end=expected.ds + pd.offsets.MonthEnd(),
+    )
+    ours = sh.reconcile(rows, sh.Hierarchy.from_frame(sales, []), method=method, value_col="model")
+    assert len(ours) == len(base)
+    assert_allclose(ours.model, ours.theirs, rtol=1e-9)

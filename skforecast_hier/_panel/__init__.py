@@ -40,8 +40,18 @@ from skforecast_hier._panel._grids import (
 )
 from skforecast_hier._panel._keys import Keys, escape, find_tags, group, indicator, join_keys
 from skforecast_hier._panel._panel import Panel, check_target_absent, other_columns, sales_grid
+from skforecast_hier._panel._periods import Periods
 from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
-from skforecast_hier._panel._reserved import NOT_COVARIATES, PERIOD, SKIPPED, STEP, quantile_name
+from skforecast_hier._panel._reserved import (
+    COMPLETE,
+    CUTOFF,
+    END,
+    NOT_COVARIATES,
+    PERIOD,
+    SKIPPED,
+    STEP,
+    quantile_name,
+)
 from skforecast_hier._panel._rows import Rows, physical_memory
 from skforecast_hier._panel._sales import (
     counts_are_signed,
@@ -50,11 +60,15 @@ from skforecast_hier._panel._sales import (
     sign_counts,
     since_first_sale,
 )
+from skforecast_hier._panel._spans import Spans, name_rows
 from skforecast_hier._panel._spelling import Spelling
 from skforecast_hier._panel._tables import read_weights
 from skforecast_hier._panel._times import Times
 
 __all__ = [
+    "COMPLETE",
+    "CUTOFF",
+    "END",
     "EVENT_SHARE",
     "KINDS",
     "LARGEST_COUNT",
@@ -71,7 +85,9 @@ __all__ = [
     "Covariate",
     "Keys",
     "Panel",
+    "Periods",
     "Rows",
+    "Spans",
     "Spelling",
     "Table",
     "Times",
@@ -95,6 +111,7 @@ __all__ = [
     "join_keys",
     "latest",
     "listing",
+    "name_rows",
     "new_column",
     "new_frame",
     "observed_mean",

@@ -15,6 +15,10 @@ STEP = "_step"
 SKIPPED = "_skipped"
 #: A forecast's origin: the last period that it may know.
 CUTOFF = "cutoff"
+#: The last day of a row that is a sum over time.
+END = "ds_end"
+#: Whether the sales and forecasts in such a row cover all of its days.
+COMPLETE = "complete"
 NOT_COVARIATES = (CUTOFF, PERIOD, SKIPPED, STEP)
 
 

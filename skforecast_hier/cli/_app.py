@@ -29,6 +29,7 @@ class Method(StrEnum):
     wls_var = "wls_var"
     mint_shrink = "mint_shrink"
     mint_cov = "mint_cov"
+    erm = "erm"
 
 
 class DateOrder(StrEnum):
@@ -95,9 +96,16 @@ Holidays = Annotated[
         "such codes, or a file of dates and a column called name. Repeat it for more.",
     ),
 ]
-WeekLabel = Annotated[
-    Label, Option(help="Whether a week's date is its first or its last day, for --holidays.")
+WeekLabel = Annotated[Label, Option(help="Whether a week's date is its first or its last day.")]
+Period = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Sum over longer periods: week, month, quarter, year, horizon, a name such as W-SAT, "
+        "or a file with a fiscal calendar's dates and a column called ds_end.",
+    ),
 ]
+Price = Annotated[str, Option(metavar="COLUMN", help="The prices.")]
 Missing = Annotated[
     bool,
     Option("--gaps-missing", help="A period without a row is unknown, not a period without sales."),
@@ -155,12 +163,21 @@ def forecast(
     holidays: Holidays = None,
     label: WeekLabel = Label.start,
     quantiles: Quantiles = None,
+    period: Period = None,
+    revenue: Annotated[
+        bool, Option("--revenue", help="Add the revenue, at the planned or the regular prices.")
+    ] = False,
+    price: Price = "price",
     uplift: Annotated[
         bool, Option("--uplift", help="Add what the promotions and prices in --future contribute.")
     ] = False,
     whole_units: WholeUnits = False,
     overrides: Annotated[
-        Path | None, _file("Rows like the plan's, whose forecast is held fixed.")
+        Path | None,
+        _file(
+            "Rows like the plan's, whose forecast or revenue is held. With a ds_end, a row holds "
+            "the sum up to that day."
+        ),
     ] = None,
     partition_by: PartitionBy = None,
     scheduler: Annotated[
@@ -206,6 +223,7 @@ def backtest(
     holidays: Holidays = None,
     label: WeekLabel = Label.start,
     quantiles: Quantiles = None,
+    period: Period = None,
     partition_by: PartitionBy = None,
     freq: Freq = None,
     gaps_missing: Missing = False,
@@ -233,7 +251,7 @@ def reconcile(
     level: Level = None,
     out: Out = None,
     method: Annotated[
-        Method, Option(help="How to weigh the nodes. The last three need --residuals or --sales.")
+        Method, Option(help="How to weigh the nodes. The last four need --residuals or --sales.")
     ] = Method.wls_struct,
     value: Annotated[str, _columns("The forecasts to reconcile.")] = "forecast",
     residuals: Annotated[
@@ -252,6 +270,7 @@ def reconcile(
         bool, Option("--allow-negative", help="Let series be forecast below zero.")
     ] = False,
     whole_units: WholeUnits = False,
+    label: WeekLabel = Label.start,
     id_cols: Id = "unique_id",
     time: Time = "ds",
     target: Target = "y",

@@ -8,15 +8,20 @@ import polars as pl
 
 from skforecast_hier import datasets, forecasting, reconciliation
 from skforecast_hier._extras import require_extra
+from skforecast_hier._panel import END
 from skforecast_hier._panel._reserved import quantile_name
 from skforecast_hier.cli._console import print_scores, print_total, say, working
+from skforecast_hier.cli._files import plain_name
+from skforecast_hier.cli._messages import for_the_command_line
 from skforecast_hier.cli._nodes import labelled, read_nodes, series_of
 from skforecast_hier.cli._options import Options, names
-from skforecast_hier.cli._reading import as_polars, other_headers, read_table
+from skforecast_hier.cli._reading import as_polars, has_headers, other_headers, read_table
 from skforecast_hier.cli._report import INTERVAL, render_report
 from skforecast_hier.cli._writing import check_outputs, check_size, write_all
 from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.reconciliation._reconciler import NEED_RESIDUALS
 from skforecast_hier.sales import SalesRules
+from skforecast_hier.sales._describing import week_reading
 
 __all__ = ["Options", "backtest", "demo", "forecast", "reconcile"]
 
@@ -24,6 +29,8 @@ __all__ = ["Options", "backtest", "demo", "forecast", "reconcile"]
 def forecast(options: Options) -> None:
     """Forecast a sales file."""
     check_outputs(options)
+    if options.revenue or "revenue" in _override_columns(options):
+        options = replace(options, covariates=options.price)
     if options.scheduler:
         with ExitStack() as stack:
             _forecast(options, *_on_cluster(options, stack))
@@ -36,7 +43,7 @@ def backtest(options: Options) -> None:
     check_outputs(options)
     sales, _ = _read_sales(options)
     check_size(options.out, _hierarchy(sales, options).n_nodes * options.horizon * options.origins)
-    results = _backtest(options, sales, options.origins)
+    results = _backtest(options, sales, options.origins, _period(options, sales))
     page = render_report(options, sales, results=results) if options.report else ""
     results = _only_asked(results, options)
     print_scores(results, "level", "By level")
@@ -67,7 +74,7 @@ def reconcile(options: Options) -> None:
     elif sales is not None:
         columns: dict[str, Any] = {"value_col": options.target, "time_col": options.time}
         residuals = reconciliation.naive_residuals(sales, hierarchy, n_periods=104, **columns)
-    elif options.method in ("wls_var", "mint_shrink", "mint_cov"):
+    elif options.method in NEED_RESIDUALS:
         raise ValueError(
             f"--method {options.method} needs past errors. Pass --residuals or --sales."
         )
@@ -81,6 +88,7 @@ def reconcile(options: Options) -> None:
         nonnegative=not options.allow_negative,
         fixed=options.fixed or None,
         whole_units=options.whole_units,
+        label=str(options.label),
     )
     print_total(plan, options.time)
     _finish(options, plan, "")
@@ -110,9 +118,7 @@ def _read_sales(options: Options) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     assert options.sales is not None
     _ = options.probabilities
     with working("Reading"):
-        covariates, future = names(options.covariates), None
-        if options.future:
-            covariates += other_headers(options.future, options)
+        covariates, future = _covariates(options), None
         sales = read_table(
             options.sales,
             options,
@@ -126,18 +132,45 @@ def _read_sales(options: Options) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     return sales, future
 
 
+def _covariates(options: Options) -> list[str]:
+    """The columns that are named, and those of the future's file, spelled as they are named."""
+    named = {plain_name(name): name for name in names(options.covariates)}
+    planned = other_headers(options.future, options) if options.future else []
+    return list(({plain_name(name): name for name in planned} | named).values())
+
+
+def _override_columns(options: Options) -> list[str]:
+    """Which of the two kinds of value the overrides have. Without either, one is missed."""
+    kinds = ["forecast", "revenue"]
+    return (
+        (has_headers(options.overrides, options, kinds) or kinds[:1]) if options.overrides else []
+    )
+
+
+def _period(options: Options, sales: pl.DataFrame | None) -> Any:
+    """Read --period as the forecaster takes it."""
+    if options.period_file:
+        return read_table(options.period_file, options, keys=[], dates=[END], sales=sales)
+    return int(options.period) if options.period and options.period.isdigit() else options.period
+
+
 def _read_future(
     options: Options, covariates: list[str], sales: pl.DataFrame | None
 ) -> pl.DataFrame:
     assert options.future is not None
-    return read_table(
+    # The price may be read for the revenue alone, and is then the regular one.
+    unplanned = {options.price} & set(covariates) - {
+        *has_headers(options.future, options, covariates)
+    }
+    future = read_table(
         options.future,
         options,
         keys=options.ids,
         optional=[*options.keys, *options.holiday_names],
-        covariates=covariates,
+        covariates=[name for name in covariates if name not in unplanned],
         sales=sales,
     )
+    return future.with_columns(pl.lit(None, pl.Float64).alias(name) for name in unplanned)
 
 
 def _on_cluster(options: Options, stack: ExitStack) -> tuple[Any, pl.DataFrame | None]:
@@ -147,7 +180,7 @@ def _on_cluster(options: Options, stack: ExitStack) -> tuple[Any, pl.DataFrame |
             "--report needs the whole history on this machine. Leave out it or --scheduler."
         )
     stack.enter_context(require_extra("distributed", "dask").Client(options.scheduler))
-    covariates = other_headers(options.future, options) if options.future else []
+    covariates = _covariates(options)
     sales = require_extra("dask.dataframe", "dask").read_parquet(options.sales)
     wanted = [*options.keys, options.time, options.target, *covariates]
     wanted += [
@@ -187,7 +220,8 @@ def _forecaster(options: Options, sales: Any) -> forecasting.HierarchicalForecas
         rules=SalesRules(known_afterwards=False),  # only columns that the user has named are read
         id_col=options.ids,
         time_col=options.time,
-        freq=options.period,
+        freq=options.frequency,
+        price_col=options.price,
     )
 
 
@@ -202,7 +236,9 @@ def _only_asked(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
     )
 
 
-def _backtest(options: Options, sales: pl.DataFrame, origins: int) -> pl.DataFrame:
+def _backtest(
+    options: Options, sales: pl.DataFrame, origins: int, period: Any = None
+) -> pl.DataFrame:
     with working("Backtesting") as progress:
         progress(0, origins)
         X, y = sales.drop(options.target), sales[options.target]
@@ -212,6 +248,7 @@ def _backtest(options: Options, sales: pl.DataFrame, origins: int) -> pl.DataFra
             y,
             cv=origins,
             quantiles=_quantiles(options),
+            period=period,
             progress=progress,
         )
 
@@ -220,27 +257,35 @@ def _forecast(
     options: Options, sales: Any, future: pl.DataFrame | None, results: pl.DataFrame | None = None
 ) -> None:
     is_local = isinstance(sales, pl.DataFrame)
-    if is_local and options.out and options.out.suffix.lower() == ".xlsx":
+    like = sales if is_local else None
+    if is_local and options.out and options.out.suffix.lower() == ".xlsx" and not options.period:
         check_size(options.out, _hierarchy(sales, options).n_nodes * options.horizon)
-    overrides = None
+    overrides, period = None, _period(options, like)
     if options.overrides:
-        overrides = read_nodes(
-            options.overrides, options, ["forecast"], sales if is_local else None
-        )
+        overrides = read_nodes(options.overrides, options, _override_columns(options), like)
     with working("Forecasting"):
         X = sales[[name for name in sales.columns if name != options.target]]
         forecaster = _forecaster(options, sales).fit(X, sales[options.target])
         if options.overrides and overrides is not None:
             overrides = labelled(overrides, forecaster.hierarchy_, options, options.overrides)
         result = forecaster.forecast_result(future, overrides=overrides)
-        plan = as_polars(result.to_frame(_quantiles(options), options.whole_units, options.uplift))
+        plan = result.to_frame(
+            options.probabilities,
+            options.whole_units,
+            options.uplift,
+            period=period,
+            revenue=options.revenue,
+        )
     page = ""
     if options.report:
         origins = min(options.origins, (sales[options.time].n_unique() - 3) // options.horizon - 1)
         if results is None and origins > 0:
             results = _backtest(options, sales, origins)
-        page = render_report(options, sales, results=results, forecast=result, plan=plan)
-    plan = _only_asked(plan, options)
+        shown = as_polars(result.to_frame(_quantiles(options), options.whole_units))
+        page = render_report(options, sales, results=results, forecast=result, plan=shown)
+    plan = as_polars(plan)
+    if END in plan.columns and (reading := week_reading(result.rows.calendar, 0)):
+        say(for_the_command_line(ValueError(reading)))
     print_total(plan, options.time)
     _finish(options, plan, page)
 

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from skforecast_hier._panel import COMPLETE, END
 from skforecast_hier.metrics import evaluate
 
 MODELS = ["forecast", "seasonal_naive"]
@@ -78,13 +79,15 @@ def print_scores(results: pl.DataFrame, by: str, title: str) -> None:
 
 def print_total(plan: pl.DataFrame, time: str) -> None:
     """Print the forecast of the total."""
-    total = (
-        plan.filter(pl.col("level") == plan["level"][0]).select(time, pl.col(pl.Float64)).head(60)
-    )
-    rows = [
-        [str(date), *("" if v is None or v != v else f"{v:,.1f}" for v in values)]
-        for date, *values in total.iter_rows()
-    ]
+    dates = [name for name in (time, END, COMPLETE) if name in plan.columns]
+    total = plan.filter(pl.col("level") == plan["level"][0]).select(*dates, pl.col(pl.Float64))
+
+    def show(value: object) -> str:
+        if value is None or value != value:
+            return ""
+        return f"{value:,.1f}" if isinstance(value, float) else str(value)
+
+    rows = [list(map(show, row)) for row in total.head(60).iter_rows()]
     _print("Forecast of the total", total.columns, rows)
 
 

@@ -50,6 +50,13 @@ def parse(cells: list[str], order: str) -> Iterator[datetime | None]:
         yield found
 
 
+def only_order(column: pl.Series) -> str | None:
+    """Give the order of day and month, if only one of them can read all the dates."""
+    cells = [cell for cell in column.drop_nulls().unique() if cell.strip()]
+    orders = [order for order in _ORDERED if all(parse(cells, order))]
+    return orders[0] if len(orders) == 1 else None
+
+
 def _iso(cell: str) -> datetime | None:
     year, quarter, number = cell.upper().replace("-", "").replace(" ", "").partition("Q")
     with suppress(ValueError):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from skforecast_hier._panel import END
 from skforecast_hier.cli._options import Options
 from skforecast_hier.cli._reading import as_polars, read_table
 from skforecast_hier.hierarchy import Hierarchy
@@ -16,7 +17,13 @@ def read_nodes(
     """Read a file whose rows name their node by its label, or by its key columns."""
     optional = ["unique_id", "level", *options.keys]
     frame = read_table(
-        path, options, keys=[], optional=optional, numbers=values, dates=["cutoff"], sales=sales
+        path,
+        options,
+        keys=[],
+        optional=optional,
+        numbers=values,
+        dates=["cutoff", END],
+        sales=sales,
     )
     if not set(frame.columns) & {"unique_id", *options.keys}:
         raise ValueError(

@@ -35,6 +35,9 @@ class Options:
     origins: int = 3
     method: str = "wls_struct"
     fixed: list[str] | None = None
+    period: str | None = None
+    price: str = "price"
+    revenue: bool = False
     uplift: bool = False
     whole_units: bool = False
     allow_negative: bool = False
@@ -86,7 +89,7 @@ class Options:
         return values
 
     @property
-    def period(self) -> str | int | None:
+    def frequency(self) -> str | int | None:
         """The frequency, which is a number for integer time."""
         return int(self.freq) if self.freq and self.freq.isdigit() else self.freq
 
@@ -94,7 +97,12 @@ class Options:
     def inputs(self) -> list[Path]:
         """The files that are read."""
         paths = (self.sales, self.forecasts, self.future, self.overrides, self.residuals)
-        return [path for path in paths if path is not None] + self.holiday_files
+        return [path for path in (*paths, self.period_file) if path] + self.holiday_files
+
+    @property
+    def period_file(self) -> Path | None:
+        """The fiscal calendar, which unlike the name of a period has an extension."""
+        return Path(self.period) if self.period and Path(self.period).suffix else None
 
     @property
     def holiday_files(self) -> list[Path]:

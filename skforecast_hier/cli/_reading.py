@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from skforecast_hier._panel._columns import listing
+from skforecast_hier._panel._reserved import END
 from skforecast_hier._typing import Frame
-from skforecast_hier.cli._dates import parse, to_times
+from skforecast_hier.cli._dates import only_order, parse, to_times
 from skforecast_hier.cli._files import Source, plain_name, read_file
 from skforecast_hier.cli._numbers import CellError, decimal_mark, looks_numeric, to_numbers
 from skforecast_hier.cli._options import Options
@@ -75,9 +76,21 @@ def read_table(
     )
     frame = _with_numbers(frame, source, options.decimal, numbers, covariates)
     like = None if sales is None else sales[time]
-    return frame.with_columns(
-        _dates(frame, name, source, options.date_order, like) for name in dates
-    ).drop(_LINE)
+    order = options.date_order
+    if END in dates and frame[END].dtype == frame[time].dtype == pl.String:
+        # A span's days need not be on the sales' calendar, so they show the order between them.
+        order = order or only_order(pl.concat([frame[time], frame[END]]))
+    return frame.with_columns(_dates(frame, name, source, order, like) for name in dates).drop(
+        _LINE
+    )
+
+
+def has_headers(path: Path, options: Options, wanted: Sequence[str]) -> list[str]:
+    """Those of the `wanted` columns that a file has, however it spells them."""
+    columns = read_file(
+        path, [*options.keys, options.time, *wanted], options.keys, None
+    ).frame.columns
+    return [name for name in wanted if plain_name(name) in map(plain_name, columns)]
 
 
 def other_headers(path: Path, options: Options) -> list[str]:
@@ -199,7 +212,11 @@ def _dates(
     frame: pl.DataFrame, name: str, source: Source, order: str | None, like: pl.Series | None
 ) -> pl.Series:
     dates = frame[name]
-    if (empty := dates.is_null()).any():
+    if dates.dtype == pl.String:
+        dates = dates.str.strip_chars().replace("", None)
+    if dates.is_null().all() and name == END:
+        return dates
+    if (empty := dates.is_null()).any() and name != END:
         raise ValueError(
             f"{source.path}, line {frame[_LINE].filter(empty)[0]}: the column {name!r} is empty. "
             "Fill it in, or delete the line."

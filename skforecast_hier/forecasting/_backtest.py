@@ -11,10 +11,11 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn_compat.utils._indexing import _safe_indexing
 
-from skforecast_hier._panel import Rows, as_table
+from skforecast_hier._panel import Periods, Rows, as_table, quantile_name
 from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Frame, Ints
 from skforecast_hier.forecasting._forecaster import HierarchicalForecaster
+from skforecast_hier.forecasting._result import ForecastResult, read_probabilities
 from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.metrics._outcome import Outcome
 from skforecast_hier.model_selection import PanelTimeSeriesSplit
@@ -47,6 +48,7 @@ def backtest(
     *,
     cv: Any = 3,
     quantiles: Sequence[float] | None = None,
+    period: Any = None,
     refit: bool | int = True,
     n_jobs: int | None = None,
     progress: bool | Callable[[int, int], None] = False,
@@ -68,6 +70,9 @@ def backtest(
     cv : int or splitter, default=3
         A :class:`PanelTimeSeriesSplit`, or the number of origins, one horizon apart.
     quantiles : list of float, optional
+    period : str, int or DataFrame, optional
+        Longer periods to score, as in :meth:`HierarchicalForecaster.forecast`. In one that has
+        begun, the actuals so far are part of both ``y`` and the forecasts.
     refit : bool or int, default=True
         Whether to train at every origin, at the first only, or at every n-th. In between, the
         origin is moved with ``update``.
@@ -117,7 +122,9 @@ def backtest(
     report = _print_progress if progress is True else progress
     origins: list[tuple[Frame, list[Finding]]] = []
     unloaded = unloaded_cells(whole)
-    jobs = (delayed(_run)(clone(forecaster), X, y, run, quantiles, unloaded) for run in runs)
+    jobs = (
+        delayed(_run)(clone(forecaster), X, y, run, quantiles, period, unloaded) for run in runs
+    )
     for results in Parallel(n_jobs, return_as="generator")(jobs):
         origins += results
         if report:
@@ -133,6 +140,7 @@ def _run(
     y: Any,
     folds: list[tuple[Ints, Ints]],
     quantiles: Sequence[float] | None,
+    period: Any,
     unloaded: Rows,
 ) -> list[tuple[Frame, list[Finding]]]:
     """Fit at the first of the origins, and update for the others."""
@@ -150,9 +158,29 @@ def _run(
         columns: Any = forecaster.time_col, forecaster.gaps, forecaster.available_col
         outcome = Outcome.read(forecaster.history_, *rows(test), *columns).without(unloaded)
         result = forecaster.forecast_result(outcome.X, hindsight=True)
-        frame = outcome.beside(result.hierarchy, result.columns(quantiles), forecaster.horizon)
+        frame = _beside(outcome, result, quantiles, period, forecaster.horizon)
         results.append((frame, outcome.left_out(unloaded.calendar)))
     return results
+
+
+def _beside(
+    outcome: Outcome,
+    result: ForecastResult,
+    quantiles: Sequence[float] | None,
+    period: Any,
+    horizon: int,
+) -> Frame:
+    """Write one origin's forecasts beside the actuals."""
+    if period is None:
+        return outcome.beside(result.hierarchy, result.columns(quantiles), horizon)
+    n_steps, n_past = len(outcome.actual), outcome.history.n_periods
+    periods = Periods.cut(period, result.rows.calendar, n_steps, n_past, result.time_col)
+    columns = {}
+    if probabilities := read_probabilities(quantiles):
+        is_scored = ~np.isnan(outcome.actual)
+        (found,) = result.simulation.quantiles(probabilities, periods, [None], None, is_scored)
+        columns = dict(zip(map(quantile_name, probabilities), found, strict=True))
+    return outcome.beside(result.hierarchy, result.columns(), horizon, periods, columns)
 
 
 def _print_progress(done: int, total: int) -> None:

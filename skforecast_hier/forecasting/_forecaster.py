@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skforecast_hier._callbacks import CallbackSupportMixin, reporting, with_callbacks
 from skforecast_hier._composition import DefaultEstimatorMixin, NamedModelsMixin
-from skforecast_hier._panel import Panel, as_table, read_weights
+from skforecast_hier._panel import END, Panel, as_table, read_weights
 from skforecast_hier._params import (
     COUNT,
     REGRESSOR,
@@ -36,6 +36,7 @@ from skforecast_hier.models import BaseModel, LagModel, default_models
 from skforecast_hier.sales import SalesRules
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._check import READING_CONSTRAINTS
+from skforecast_hier.sales._describing import week_findings
 from skforecast_hier.sales._execution import is_distributed
 from skforecast_hier.sales._findings import Finding, findings_frame, refuse, warn_if_material
 from skforecast_hier.sales._reading import read_sales, read_update
@@ -83,7 +84,7 @@ class HierarchicalForecaster(
         such codes; or a frame of the date and ``name``, which may have tags to say where each
         holds. Each name gets its own effect, with the two weeks before it and the week after.
     label : {"start", "end"}, default="start"
-        Whether a week's date is its first or its last day, which decides the holidays in it.
+        Whether a week's date is its first or its last day, which decides its holidays and months.
     effects : "auto", KnownEffects or None, default="auto"
         The model of promotions, prices and holidays, whose factors every base model and aggregate
         works with. With None, only the regressors learn from the covariates.
@@ -313,6 +314,9 @@ class HierarchicalForecaster(
         overrides: Frame = None,
         whole_units: bool = False,
         uplift: bool = False,
+        period: Any = None,
+        revenue: bool = False,
+        n_paths: int | None = None,
     ) -> Frame:
         """Forecast every node over the horizon.
 
@@ -328,26 +332,43 @@ class HierarchicalForecaster(
             Base forecasts made elsewhere, in place of ours: the columns ``unique_id``, the date and
             ``forecast``. They are reconciled like any other.
         overrides : DataFrame, optional
-            Values to hold exactly, in the same form. The series give way in proportion to their
-            size.
+            Values to hold exactly, in the same form, with a ``forecast`` or a ``revenue`` in each
+            row. A row with a ``ds_end`` holds the sum from its date to that day, with any actuals
+            so far. The periods and the series give way in proportion to their size.
         whole_units : bool, default=False
-            Whether to finish with :func:`round_coherent`.
+            Whether to round as :func:`round_coherent` does, within the overrides and any bounds.
         uplift : bool, default=False
             Whether to add the column ``uplift``: the forecast less that with the events off and
             each price at its median of the last 13 periods. Those of `holidays` stay on.
+        period : str, int or DataFrame, optional
+            Longer periods to sum over: ``"W"``, ``"MS"``, ``"QS"``, ``"YS"``, an anchored name such
+            as ``"W-SAT"`` or ``"YS-APR"``, ``"horizon"``, a number of periods, or a fiscal calendar
+            as a frame of the date and ``ds_end``. A week that straddles two is split by its days,
+            and a period that has begun includes its actuals so far.
+        revenue : bool, default=False
+            Whether to add ``revenue``, at the prices that the forecast used, and its quantiles as
+            ``revenue_q10`` and so on.
+        n_paths : int, optional
+            How many paths give the quantiles of longer periods, and of the aggregates' revenue. By
+            default from 2,000 for a small hierarchy to 200 for a large one.
 
         Returns
         -------
         DataFrame
             ``level``, ``unique_id``, the key columns, the date, ``forecast``, ``base_forecast`` and
-            the quantiles.
+            the quantiles. With `period`, also ``ds_end``, and ``complete``, which is False for a
+            period that the horizon does not finish.
         """
         result = self.forecast_result(
             X_future, aggregate_forecasts=aggregate_forecasts, overrides=overrides
         )
         self._future_findings = result.found
+        if period is not None or (overrides is not None and END in overrides.columns):
+            self._future_findings = result.found + week_findings(result.rows.calendar)
         self._warn(self._fitted.assortment, result.found)
-        return result.to_frame(quantiles, whole_units, uplift)
+        return result.to_frame(
+            quantiles, whole_units, uplift, period=period, revenue=revenue, n_paths=n_paths
+        )
 
     def forecast_result(
         self,
@@ -368,9 +389,17 @@ class HierarchicalForecaster(
         return result if overrides is None else result.overridden(overrides)
 
     def sample_paths(
-        self, X_future: Frame = None, n_paths: int = 100, *, levels: Sequence[Any] | None = None
+        self,
+        X_future: Frame = None,
+        n_paths: int = 100,
+        *,
+        levels: Sequence[Any] | None = None,
+        overrides: Frame = None,
+        whole_units: bool = False,
+        period: Any = None,
+        revenue: bool = False,
     ) -> Frame:
-        """Draw possible futures, each of which adds up.
+        """Draw possible futures, each of which adds up and keeps the bounds and the closures.
 
         Parameters
         ----------
@@ -380,13 +409,19 @@ class HierarchicalForecaster(
         levels : list, optional
             The names or the columns of the levels to return. Paths are drawn one at a time, so
             only these take memory. By default, all.
+        overrides : DataFrame, optional
+            As in :meth:`forecast`, as are `whole_units` and `period`. They hold in every path.
+        revenue : bool, default=False
+            Whether the paths are in money, and not in units.
 
         Returns
         -------
         DataFrame
             The rows and keys of :meth:`forecast`, and the columns ``path_0``, ``path_1`` and so on.
         """
-        return self.forecast_result(X_future).sample_paths(n_paths, levels)
+        return self.forecast_result(X_future, overrides=overrides).sample_paths(
+            n_paths, levels, whole_units=whole_units, period=period, revenue=revenue
+        )
 
     @property
     def hierarchy_(self) -> Hierarchy:

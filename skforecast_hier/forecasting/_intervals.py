@@ -1,12 +1,12 @@
-"""How wide and how skewed each node's distribution is.
+"""How wide each node's distribution is.
 
 Beyond any Poisson noise, the variance of a cell is::
 
     factor ** 2 * (noise * forecast ** 1.5 + what uncertain effects add)
 
 The noise is from the node's own smoothing errors, and moves in a line from the first step to the
-last. An aggregate's includes the shocks that its series share. The factor, and the power that sets
-the skew, are what scored best on the holdout. A young node gets more.
+last. An aggregate's includes the shocks that its series share. The factor is what scored best on
+the holdout. A young node gets more.
 
 References
 ----------
@@ -21,11 +21,15 @@ import numpy as np
 from skforecast_hier._panel import ratio
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.forecasting._distribution import Distribution
+from skforecast_hier.forecasting._persistence import best_factor, persistence_losses
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.models._noise import VARIANCE_POWER, Noise
 
-#: The factors that are tried, in steps of 16%, and the powers, of which the first is the usual one.
-_FACTORS, _POWERS = 2 ** (np.arange(-6, 8) / 4.7), (0.5, 0.25, 0.125, 1.0)
+#: The factors that are tried, in steps of 16%.
+_FACTORS = 2 ** (np.arange(-6, 8) / 4.7)
+#: The power of the `Distribution`. The cube root of a gamma variable is nearly normal (Wilson and
+#: Hilferty, 1931), and on real panels that skew beats one that is chosen on the holdout.
+_POWER = 1 / 3
 #: They are scored on these quantiles.
 _PROBABILITIES = 0.1, 0.5, 0.9, 0.975
 #: Steady, moderate, noisy and intermittent cells each get a factor, by coefficient of variation.
@@ -110,11 +114,14 @@ class Spread:
         As in `Distribution`.
     factors : ndarray of shape (2, n_classes)
         For aggregates and for series, by their coefficient of variation.
+    persistence : tuple of float
+        For aggregates and for series, the factor on the share of the noise that lasts.
     """
 
     horizon: int
     power: float | None
     factors: Floats
+    persistence: tuple[float, ...] = (1, 1)
 
     @classmethod
     def fit(
@@ -126,27 +133,32 @@ class Spread:
         horizon: int,
         signed: bool,
     ) -> Self:
-        """Choose the power and the factors by the pinball loss on the holdout."""
-        powers = [None] if signed else _POWERS
-        spread = cls(horizon, powers[0], np.ones((2, len(_CV_CLASSES) + 1)))
+        """Choose the factors by the pinball loss on the holdout."""
+        spread = cls(horizon, None if signed else _POWER, np.ones((2, len(_CV_CLASSES) + 1)))
         raw, kind = spread._raw(hierarchy, noise, checked.forecast, checked.steps, checked.added)
         weight = ratio(hierarchy.level_shares(volume), np.sqrt(raw.variance), 0)
-        losses, evidence = np.zeros((len(powers), spread.factors.size, len(_FACTORS))), []
-        for number in range(spread.factors.size):
+        factors = np.ones(spread.factors.size)
+        for number in range(len(factors)):
             found = np.flatnonzero((kind == number) & ~np.isnan(checked.actual) & (weight > 0))
-            stride = 1 + len(found) // _SAMPLED_CELLS
-            cells = np.divmod(found[::stride], hierarchy.n_nodes)
-            for own, power in zip(losses, powers, strict=True):
-                tried = replace(raw.take(cells), power=power)
-                own[number] = stride * _pinball(tried, checked.actual[cells]) @ weight[cells]
+            cells = np.divmod(found[:: 1 + len(found) // _SAMPLED_CELLS], hierarchy.n_nodes)
+            losses = _pinball(raw.take(cells), checked.actual[cells]) @ weight[cells]
+            # Among factors that give the same counts, the one nearest to 1 wins.
+            best = _FACTORS[(losses * (1 + 1e-4 * np.abs(np.log(_FACTORS)))).argmin()]
             # Errors of one period are shared, so the evidence is as long as the holdout.
             worth = 1 if number <= len(_CV_CLASSES) else _SERIES_ROW_WORTH
-            evidence.append(worth * len(np.unique(cells[0])))
-        best = losses.min(axis=2).sum(axis=1).argmin()
-        # Among factors that give the same counts, the one nearest to 1 wins.
-        ranked = losses[best] * (1 + 1e-4 * np.abs(np.log(_FACTORS)))
-        trust = np.divide(evidence, np.add(evidence, _PRIOR_ROWS))
-        return cls(horizon, powers[best], (_FACTORS[ranked.argmin(axis=1)] ** trust).reshape(2, -1))
+            evidence = worth * len(np.unique(cells[0]))
+            factors[number] = best ** (evidence / (evidence + _PRIOR_ROWS))
+        scaled = replace(raw, excess=raw.excess * factors[kind] ** 2)
+        losses = persistence_losses(
+            scaled, checked.actual, checked.steps, noise.lasting_share, horizon
+        )
+        kinds = ~hierarchy.is_series, hierarchy.is_series
+        lasting = (best_factor(losses, hierarchy.level_shares(volume) * own) for own in kinds)
+        return cls(horizon, spread.power, factors.reshape(2, -1), tuple(lasting))
+
+    def lasting_share(self, hierarchy: Hierarchy, noise: NodeNoise) -> Floats:
+        """Give the share of each node's variance, beyond any Poisson noise, that lasts."""
+        return np.minimum(noise.lasting_share * np.take(self.persistence, hierarchy.is_series), 1)
 
     def distribution(
         self, hierarchy: Hierarchy, noise: NodeNoise, forecast: Floats, added: Floats

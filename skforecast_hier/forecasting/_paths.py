@@ -9,7 +9,7 @@ Independent steps would likewise give sums over time that are far too certain. S
 a part that passes after one step, and a part that lasts as a random walk does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -28,10 +28,10 @@ _LEAST_REACH = 0.2
 _SWEEPS = 8
 
 
-def draw_paths(
-    hierarchy: Hierarchy, nodes: Distribution, lasting_share: Floats, rng: np.random.Generator
-) -> Iterator[Floats]:
-    """Draw the series' sales again and again, with the forecast as their mean."""
+def path_drawer(
+    hierarchy: Hierarchy, nodes: Distribution, lasting_share: Floats
+) -> Callable[[np.random.Generator], Floats]:
+    """Give a function that draws the series' sales, with the forecast as their mean."""
     members, is_signed = hierarchy.aggregation_matrix, nodes.power is None
     series = nodes.take((slice(None), slice(hierarchy.n_aggregates, None)))
     size = np.sqrt(series.excess) if is_signed else series.mean  # what a shock of 1 moves it by
@@ -47,10 +47,12 @@ def draw_paths(
     own_std, shock_std = np.sqrt(ratio(own, own.sum(axis=0), 0)), np.sqrt(shocks)
     offset = 0 if is_signed else shocks.sum(axis=0) / 2
 
-    while True:
+    def draw(rng: np.random.Generator) -> Floats:
         common = (_normal_errors(shock_std, rng) - offset) @ members
         shock = common * size if is_signed else np.exp(common)
-        yield sampler.draw(_normal_errors(own_std, rng), shock, rng)
+        return sampler.draw(_normal_errors(own_std, rng), shock, rng)
+
+    return draw
 
 
 def _normal_errors(std: Floats, rng: np.random.Generator) -> Floats:

@@ -15,6 +15,7 @@ from skforecast_hier.forecasting._aggregates import (
     covariate_sums,
     mix_own_forecasts,
 )
+from skforecast_hier.forecasting._finishing import Finisher
 from skforecast_hier.forecasting._fitting import FittedHierarchy
 from skforecast_hier.forecasting._launches import launch_forecasts, launch_signals
 from skforecast_hier.forecasting._partition import FittedPartition
@@ -23,6 +24,7 @@ from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.forecasting._source import Source
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._layout import read_node_values
+from skforecast_hier.reconciliation._span_limits import SpanLimits
 from skforecast_hier.sales._findings import Finding, condensed
 from skforecast_hier.sales._future import Future, read_future
 from skforecast_hier.sales._partition import FutureRows
@@ -99,6 +101,9 @@ def _forecast(
 
     forecast = coherent + launches + future.successions.moved(coherent)
     doubts = np.array([shared, own + (fitted.series.volatility * np.log(effect)) ** 2])
+    again = partial(_forecast, fitted, elsewhere=elsewhere, backend=backend)
+    source = Source(fitted, future, found.by_model, again)
+    is_shut = (np.isnan(base[:, series]) | (added < 0)) & (forecast == 0)
     result = ForecastResult(
         hierarchy=hierarchy,
         forecast=hierarchy.sum_up(forecast),
@@ -106,7 +111,9 @@ def _forecast(
         model_forecasts=dict(
             zip(settings.series.models, found.by_model[:, : len(base)] * effect, strict=True)
         ),
-        is_shut=(np.isnan(base[:, series]) | (added < 0)) & (forecast == 0),
+        finisher=Finisher(
+            hierarchy, source, forecast, is_shut, SpanLimits.none(rows.calendar.dated)
+        ),
         rows=rows,
         asked=future.asked,
         found=condensed(future.findings + found.findings),
@@ -114,15 +121,11 @@ def _forecast(
         backend=backend,
         seed=settings.seed,
         doubts=take_series(doubts, fitted_node[series] - known.n_aggregates, 0),
-        source=Source(
-            fitted,
-            future,
-            found.by_model,
-            partial(_forecast, fitted, elsewhere=elsewhere, backend=backend),
-        ),
+        source=source,
     )
-    bounded = fitted.postprocessors.fitted.values() if added.any() else []
-    for bounds in [b for step in bounded for b in nested_params(step, "bounds").values()]:
+    # Launches, overrides, paths and whole units must keep the post-processor's bounds too.
+    steps = fitted.postprocessors.fitted.values()
+    for bounds in [b for step in steps for b in nested_params(step, "bounds").values()]:
         result = result.within(bounds) if bounds else result
     return result
 

@@ -3,35 +3,26 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from skforecast_hier._panel import (
     Backend,
+    Periods,
     Rows,
     as_list,
     new_frame,
-    physical_memory,
     quantile_name,
     ratio,
-    zero_filled,
 )
-from skforecast_hier._typing import Floats, Frame, Ints, Mask
-from skforecast_hier.forecasting._distribution import Distribution
-from skforecast_hier.forecasting._intervals import NodeNoise
+from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier.forecasting._finishing import Finisher
 from skforecast_hier.forecasting._lifts import effect_variance
-from skforecast_hier.forecasting._paths import draw_paths
+from skforecast_hier.forecasting._simulation import Simulation
 from skforecast_hier.forecasting._source import Source
 from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.hierarchy._layout import read_node_values
-from skforecast_hier.reconciliation import ReconcilerTransformer, round_coherent
-from skforecast_hier.reconciliation._limits import node_limits
 from skforecast_hier.sales._findings import Finding
-
-#: A path's value is held three times over: as drawn, in the long order, and in the frame.
-_BYTES_PER_PATH_CELL = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +56,7 @@ class ForecastResult:
     forecast: Floats = field(repr=False)
     base_forecast: Floats = field(repr=False)
     model_forecasts: dict[str, Floats] = field(repr=False)
-    is_shut: Mask = field(repr=False)  # the series that cannot sell at each step
+    finisher: Finisher = field(repr=False)
     asked: tuple[Ints, Ints, Ints] = field(repr=False)  # the cells of each of the user's rows
     found: list[Finding] = field(repr=False)
     rows: Rows = field(repr=False)  # the future's rows, with period 0 just after the origin
@@ -74,7 +65,6 @@ class ForecastResult:
     seed: int = field(repr=False)
     doubts: Floats = field(repr=False)  # the shared and the own variance of each series' log effect
     source: Source = field(repr=False)
-    unheld: Floats | None = field(default=None, repr=False)  # the series' forecast before overrides
 
     @property
     def series_forecast(self) -> Floats:
@@ -89,17 +79,17 @@ class ForecastResult:
 
     def std(self) -> Floats:
         """Give the standard deviation of the sales at each step and node."""
-        return np.sqrt(self._distribution.variance)
+        return np.sqrt(self.simulation.distribution.variance)
 
     @cached_property
-    def _noise(self) -> NodeNoise:
-        return self.source.fitted.noise(self.hierarchy)
-
-    @cached_property
-    def _distribution(self) -> Distribution:
+    def simulation(self) -> Simulation:
+        """The distributions and their paths, which are worked out only when they are needed."""
+        fitted = self.source.fitted
+        noise = fitted.noise(self.hierarchy)
         added = effect_variance(self.hierarchy, self.series_forecast, *self.doubts)
-        spread = self.source.fitted.spread
-        return spread.distribution(self.hierarchy, self._noise, self.forecast, added)
+        distribution = fitted.spread.distribution(self.hierarchy, noise, self.forecast, added)
+        lasting_share = fitted.spread.lasting_share(self.hierarchy, noise)
+        return Simulation(self.finisher, distribution, lasting_share, self.seed)
 
     def uplift(self) -> Floats:
         """Give the forecast less that with events off and regular prices, at each step and node.
@@ -108,7 +98,7 @@ class ForecastResult:
         """
         if (regular := self.source.regular) is None:
             return np.zeros_like(self.forecast)
-        unheld = self.series_forecast if self.unheld is None else self.unheld
+        unheld = self.finisher.planned
         uplift = (unheld - regular.series_forecast) * ratio(self.series_forecast, unheld, 1)
         return self.hierarchy.sum_up(uplift)
 
@@ -125,92 +115,127 @@ class ForecastResult:
         quantiles: Sequence[float] | None = None,
         whole_units: bool = False,
         uplift: bool = False,
+        *,
+        period: Any = None,
+        revenue: bool = False,
+        n_paths: int | None = None,
     ) -> dict[str, Floats]:
-        """Give the plan's columns of values, each of shape (n_steps, n_nodes)."""
-        probabilities = np.unique([] if quantiles is None else quantiles).tolist()
-        if not all(0 < p < 1 for p in probabilities):
-            raise ValueError(
-                f"quantiles must lie between 0 and 1, such as [0.1, 0.9]: {quantiles}."
-            )
-        forecast = round_coherent(self.forecast, self.hierarchy) if whole_units else self.forecast
-        columns = {"forecast": forecast, "base_forecast": self.base_forecast}
-        if uplift:
-            columns["uplift"] = self.uplift()
-        for probability in probabilities:
-            values = self._distribution.quantile(probability)
-            columns[quantile_name(probability)] = values.round() if whole_units else values
+        """Give the plan's columns of values, each with a row per period and a column per node."""
+        finisher, probabilities = self.finisher, read_probabilities(quantiles)
+        periods = None if period is None else finisher.cut(period)
+        series = finisher.round(self.series_forecast) if whole_units else self.series_forecast
+        so_far = np.empty(0) if periods is None else finisher.so_far(periods)
+        columns = {
+            "forecast": finisher.totals(series, periods, so_far, False, whole_units),
+            "base_forecast": self.base_forecast,
+        } | ({"uplift": self.uplift()} if uplift else {})
+        if periods is not None:
+            columns |= {name: periods.sum(own) for name, own in list(columns.items())[1:]}
+            columns["base_forecast"] += self.hierarchy.sum_up(so_far)
+        in_units, in_money = self._quantiles(probabilities, periods, revenue, n_paths)
+        names = [quantile_name(probability) for probability in probabilities]
+        columns |= zip(names, np.round(in_units) if whole_units else in_units, strict=True)
+        if revenue:
+            so_far = so_far if periods is None else finisher.so_far(periods, in_money=True)
+            columns["revenue"] = finisher.totals(series, periods, so_far, True, whole_units)
+            columns |= {f"revenue_{name}": own for name, own in zip(names, in_money, strict=True)}
         return columns
+
+    def _quantiles(
+        self,
+        probabilities: list[float],
+        periods: Periods | None,
+        revenue: bool,
+        n_paths: int | None,
+    ) -> tuple[Any, Any]:
+        """Give a stack of quantiles in units, and one in money if `revenue` is asked for."""
+        if not probabilities:
+            return [], []
+        simulation, prices = self.simulation, [self.finisher.prices] if revenue else []
+        if periods is not None:
+            found = simulation.quantiles(probabilities, periods, [None, *prices], n_paths)
+            return found[0], found[-1]
+        bounds, distribution = self.finisher.without_overrides().limits, simulation.distribution
+        is_whole = distribution.is_whole[bounds.node] & (np.ceil(bounds.lower) <= bounds.upper)
+        lower, upper = np.where(
+            is_whole, [np.ceil(bounds.lower), np.floor(bounds.upper)], [bounds.lower, bounds.upper]
+        )
+        bounds, steps = replace(bounds, lower=lower, upper=upper), self.finisher.steps
+        in_units = np.array([bounds.clip(distribution.quantile(p), steps) for p in probabilities])
+        if not revenue:
+            return in_units, []
+        (above,) = simulation.quantiles(probabilities, None, prices, n_paths)
+        return in_units, np.dstack([above, in_units[:, :, self.hierarchy.is_series] * prices[0]])
 
     def to_frame(
         self,
         quantiles: Sequence[float] | None = None,
         whole_units: bool = False,
         uplift: bool = False,
+        *,
+        period: Any = None,
+        revenue: bool = False,
+        n_paths: int | None = None,
     ) -> Frame:
         """Write the plan, as :meth:`HierarchicalForecaster.forecast` returns it."""
-        return self._write(
-            self.columns(quantiles, whole_units, uplift), np.arange(self.hierarchy.n_nodes)
+        columns = self.columns(
+            quantiles, whole_units, uplift, period=period, revenue=revenue, n_paths=n_paths
         )
+        return self._write(columns, np.arange(self.hierarchy.n_nodes), period)
 
-    def sample_paths(self, n_paths: int = 100, levels: Sequence[Any] | None = None) -> Frame:
+    def sample_paths(
+        self,
+        n_paths: int = 100,
+        levels: Sequence[Any] | None = None,
+        *,
+        whole_units: bool = False,
+        period: Any = None,
+        revenue: bool = False,
+    ) -> Frame:
         """Draw possible futures, as :meth:`HierarchicalForecaster.sample_paths` returns them."""
         hierarchy = self.hierarchy
-        chosen = as_list(hierarchy.levels if levels is None else levels)
-        nodes = np.unique(np.concatenate([hierarchy.find_level(level) for level in chosen]))
-        needed = _BYTES_PER_PATH_CELL * n_paths * len(self.forecast) * len(nodes)
-        if needed > physical_memory():
-            raise MemoryError(
-                f"{n_paths:,} paths of {len(nodes):,} nodes need about {needed / 1e9:,.0f} GB. "
-                "Lower n_paths, or choose levels=."
-            )
-        rng = np.random.default_rng(self.seed)
-        paths = draw_paths(hierarchy, self._distribution, self._noise.lasting_share, rng)
-        columns = {
-            f"path_{i}": hierarchy.sum_up(p)[:, nodes] for i, p in enumerate(islice(paths, n_paths))
-        }
-        return self._write(columns, nodes)
+        is_chosen = np.zeros(hierarchy.n_nodes, dtype=bool)
+        for level in as_list(hierarchy.levels if levels is None else levels):
+            is_chosen[hierarchy.find_level(level)] = True
+        periods = None if period is None else self.finisher.cut(period)
+        paths = self.simulation.paths(n_paths, is_chosen, periods, revenue, whole_units)
+        columns = {f"path_{i}": path for i, path in enumerate(paths)}
+        return self._write(columns, np.flatnonzero(is_chosen), period)
 
     def overridden(self, overrides: Frame) -> Self:
-        """Hold the cells of a long frame at its ``forecast``."""
-        fixed = read_node_values(
-            overrides,
-            "overrides",
-            self.hierarchy,
-            self.rows.calendar,
-            len(self.forecast),
-            self.time_col,
-        )
-        nodes = np.flatnonzero(~np.isnan(fixed).all(axis=0))
-        held = self.within({self.hierarchy.labels[i]: (fixed[:, i],) * 2 for i in nodes})
-        return replace(held, unheld=self.series_forecast if self.unheld is None else self.unheld)
+        """Hold the ``forecast`` or the ``revenue`` of each row of a long frame."""
+        return self._finished(self.finisher.with_overrides(overrides))
 
     def within(self, bounds: Mapping[str, Any]) -> Self:
         """Meet bounds, as :class:`ReconcilerTransformer` takes them. Series give way by size."""
-        hierarchy = self.hierarchy
-        lower, upper = node_limits(
-            hierarchy, self.forecast, nonnegative=False, fixed=None, bounds=bounds
-        )
-        # Shut series take no part, unless a node of nothing else is told to sell.
-        is_opened = ((lower > 0) | (upper < 0)) & (hierarchy.sum_up(~self.is_shut) == 0)
-        is_shut = self.is_shut & (is_opened @ hierarchy.summing_matrix == 0)
-        series_only = np.full(self.forecast.shape, np.nan)
-        series_only[:, hierarchy.is_series] = np.where(is_shut, np.nan, self.series_forecast)
-        reconciler = ReconcilerTransformer(
-            hierarchy,
-            method="wls_volume",
-            nonnegative=not self.source.fitted.task.signed,
-            bounds=bounds,
-        )
-        series = reconciler.fit(self.forecast).transform(series_only)[:, hierarchy.is_series]
-        return replace(self, forecast=hierarchy.sum_up(zero_filled(series)), is_shut=is_shut)
+        result = self._finished(self.finisher.with_bounds(bounds))
+        if (self.finisher.limits.row >= 0).any():
+            return result
+        return replace(result, finisher=replace(result.finisher, planned=result.series_forecast))
 
-    def _write(self, values: dict[str, Floats], nodes: Ints) -> Frame:
+    def _finished(self, finisher: Finisher) -> Self:
+        series = finisher.hold(self.series_forecast)
+        forecast = finisher.totals(series, None, np.empty(0), in_money=False, whole=False)
+        return replace(self, forecast=forecast, finisher=finisher)
+
+    def _write(self, values: dict[str, Floats], nodes: Ints, period: Any) -> Frame:
         """Make a long frame of `nodes`, from arrays with a column for each of them."""
-        n_steps = len(self.forecast)
-        columns = self.hierarchy.node_columns(nodes.repeat(n_steps))
-        columns[self.time_col] = self.rows.calendar.write(
-            np.tile(np.arange(n_steps), len(nodes)), self.backend
-        )
+        periods = None if period is None else self.finisher.cut(period)
+        n_rows = len(self.forecast if periods is None else periods)
+        columns = self.hierarchy.node_columns(nodes.repeat(n_rows))
+        row = np.tile(np.arange(n_rows), len(nodes))
+        if periods is None:
+            columns[self.time_col] = self.rows.calendar.write(row, self.backend)
+        else:
+            columns |= periods.columns(row, self.time_col, self.backend)
         return new_frame(
             columns | {name: wide.T.ravel() for name, wide in values.items()}, self.backend
         )
+
+
+def read_probabilities(quantiles: Sequence[float] | None) -> list[float]:
+    """Check ``quantiles=``, and put them in order."""
+    probabilities: list[float] = np.unique([] if quantiles is None else quantiles).tolist()
+    if not all(0 < p < 1 for p in probabilities):
+        raise ValueError(f"quantiles must lie between 0 and 1, such as [0.1, 0.9]: {quantiles}.")
+    return probabilities

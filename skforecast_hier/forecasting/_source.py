@@ -11,6 +11,7 @@ import numpy as np
 from skforecast_hier._panel import ratio
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.forecasting._fitting import FittedHierarchy
+from skforecast_hier.forecasting._money import latest_sales, prices_used
 from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.sales._future import Future
 from skforecast_hier.sales._partition import FutureRows
@@ -43,6 +44,19 @@ class Source:
             return None
         parts = {key: rows._replace(regular=True) for key, rows in self.future.parts.items()}
         return self.forecast(replace(self.future, parts=parts))
+
+    @property
+    def time_col(self) -> str:
+        """The name of the column of dates."""
+        return self.fitted.settings.schema.time_col
+
+    def latest_sales(self, n_periods: int) -> Floats:
+        """Give the last periods of the history, with a column for each series of the forecast."""
+        return latest_sales(self.fitted, n_periods, len(self.future.rows.keys))
+
+    def prices(self, n_past: int, sales: Floats) -> Floats:
+        """Give the prices of `sales`, whose first `n_past` rows lie before the origin."""
+        return prices_used(self.fitted, self.future, n_past, sales)
 
     def explain(self, series: Ints, steps: Ints, detail: bool) -> dict[str, Floats]:
         """Split some cells' blended forecast into terms, each with an amount for each cell."""

@@ -22,6 +22,7 @@ from skforecast_hier.hierarchy._levels import (
     distinct_labels,
     tag_columns,
 )
+from skforecast_hier.hierarchy._longer_periods import LongerPeriods
 from skforecast_hier.hierarchy._matrix import implied_levels, read_matrix, tagged_levels
 from skforecast_hier.hierarchy._nodes import Nodes
 
@@ -164,6 +165,8 @@ class Hierarchy(Nodes):
         time_col: str = "ds",
         by: str | Sequence[str] | None = None,
         freq: str | int | None = None,
+        period: Any = None,
+        label: str = "start",
     ) -> Frame:
         """Sum a long frame of the series to every node.
 
@@ -182,6 +185,11 @@ class Hierarchy(Nodes):
             Columns whose groups are summed apart. By default ``"cutoff"``, if it is there.
         freq : str or int, optional
             The length of a period. It is inferred by default.
+        period : str, int or DataFrame, optional
+            Longer periods to sum over, as in :meth:`HierarchicalForecaster.forecast`. The result
+            then has ``ds_end``, and ``complete`` is False where the frame covers only a part.
+        label : {"start", "end"}, default="start"
+            Whether a week's date is its first or its last day.
 
         Returns
         -------
@@ -189,7 +197,8 @@ class Hierarchy(Nodes):
             The columns of `nodes`, then `by`, `time_col` and the sums. Without `by`, the level and
             the keys are categorical, so that statsforecast takes the frame as it is.
         """
-        return aggregate(self, as_table(frame, "frame"), value_col, time_col, by, freq)
+        longer = LongerPeriods(period, time_col, freq, label)
+        return aggregate(self, as_table(frame, "frame"), value_col, by, longer)
 
     def __eq__(self, other: object) -> bool:
         return (

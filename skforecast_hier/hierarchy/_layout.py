@@ -20,8 +20,10 @@ from skforecast_hier._panel._columns import (
     to_floats,
 )
 from skforecast_hier._panel._keys import Keys, group
-from skforecast_hier._panel._reserved import CUTOFF
+from skforecast_hier._panel._periods import labelled_calendar
+from skforecast_hier._panel._reserved import CUTOFF, END
 from skforecast_hier._panel._rows import Rows
+from skforecast_hier._panel._spans import Spans
 from skforecast_hier._panel._times import Times, show_stamp
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
 from skforecast_hier.hierarchy._nodes import Nodes
@@ -34,7 +36,10 @@ def fold_columns(table: Table, by: str | Sequence[str] | None) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The node and the slot of each row. A slot is one date of one fold; slots are sorted."""
+    """The node and the slot of each row. A slot is one date or span of one fold.
+
+    Slots are sorted by fold. Within one, those without a ``ds_end`` come first, and then by date.
+    """
 
     hierarchy: Nodes
     table: Table
@@ -44,6 +49,7 @@ class Layout:
     slot: Ints
     slot_row: Ints
     slot_fold: Ints
+    has_end: Mask
 
     @classmethod
     def read(cls, hierarchy: Nodes, table: Table, time_col: str, by: list[str]) -> Self:
@@ -51,9 +57,12 @@ class Layout:
         require_columns(table, by, "Name the columns that tell folds apart with by=.")
         node, times = hierarchy.find_rows(table), Times.read(table, time_col)
         keys = [Coded.read(table[name]).codes + 1 for name in by]
-        slot, slot_row = group([*keys, times.codes], len(table))
+        ends = Coded.read(table[END]).codes + 1 if END in table.columns else None
+        dates = [times.codes] if ends is None else [ends.clip(0, 1), times.codes, ends]
+        slot, slot_row = group([*keys, *dates], len(table))
+        has_end = np.zeros(len(slot_row), dtype=bool) if ends is None else ends[slot_row] > 0
         fold, _ = group([codes[slot_row] for codes in keys], len(slot_row))
-        layout = cls(hierarchy, table, times, by, node, slot, slot_row, fold)
+        layout = cls(hierarchy, table, times, by, node, slot, slot_row, fold, has_end)
         if np.count_nonzero(layout.source >= 0) < len(table):
             row = (layout.source[slot, node] != np.arange(len(table))).argmax()
             raise ValueError(
@@ -82,6 +91,24 @@ class Layout:
         """The slots of each fold."""
         edges = np.searchsorted(self.slot_fold, np.arange(self.slot_fold[-1] + 2))
         return [slice(*pair) for pair in pairwise(edges)]
+
+    def spans(
+        self, slots: Any, name: str, freq: str | int | None, label: str
+    ) -> tuple[Spans, Calendar | None]:
+        """Give the time that some slots cover, and the calendar of those without a ``ds_end``."""
+        rows, time_col, calendar = self.slot_row[slots], self.times.name, None
+        if len(single := rows[~self.has_end[slots]]):
+            times = Times.read(self.table[single], time_col)
+            calendar = labelled_calendar(times, None, freq, label)
+        return Spans.read(self.table[rows], time_col, calendar, name, rows), calendar
+
+    def rows_of_fold(self, other: Table, fold: slice) -> Mask:
+        """Flag the rows of another table that agree with a fold, in the columns that it has."""
+        same = np.ones(len(other), dtype=bool)
+        for name in set(self.by) & set(other.columns):
+            ours = self.table[name][self.slot_row[fold][:1]]
+            same &= Coded.read(ours).extended(Coded.read(other[name])).codes == 0
+        return same
 
     def date(self, slot: Any) -> str:
         """Spell a slot's date for a message."""
@@ -115,7 +142,7 @@ class Layout:
         )
         order = slot * kept.shape[1] + node
         columns = self.hierarchy.node_columns(node)
-        for name in [*self.by, self.times.name]:
+        for name in [*self.by, self.times.name, *{END} & set(self.table.columns)]:
             columns[name] = gather(self.table[name], self.slot_row[slot])
         columns |= {name: np.ravel(wide)[order] for name, wide in values.items()}
         for name in self.table.columns if carry else []:

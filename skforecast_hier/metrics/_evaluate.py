@@ -1,7 +1,7 @@
 """Scores by level, step ahead and selling class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from skforecast_hier._panel._columns import (
     as_table,
     gather,
     new_frame,
+    positions,
     require_columns,
     to_floats,
 )
@@ -21,8 +22,16 @@ from skforecast_hier._panel._keys import group
 from skforecast_hier._panel._reserved import CUTOFF, quantile_columns
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._sales import since_first_sale
+from skforecast_hier._panel._spans import Spans
 from skforecast_hier._typing import Floats, Frame, Ints
-from skforecast_hier.metrics._scales import CLASSES, SCALES, class_codes, past_scales
+from skforecast_hier.hierarchy._longer_periods import LongerPeriods
+from skforecast_hier.metrics._scales import (
+    CLASSES,
+    SCALES,
+    class_codes,
+    past_scales,
+    scales_of_sums,
+)
 
 
 def evaluate(
@@ -33,6 +42,8 @@ def evaluate(
     baseline: str | None = None,
     history: Frame = None,
     time_col: str = "ds",
+    period: Any = None,
+    label: str = "start",
 ) -> Frame:
     """Score forecasts against the actuals beside them.
 
@@ -61,6 +72,13 @@ def evaluate(
         The nodes' past sales, as from :meth:`Hierarchy.aggregate`. The scaled errors and the
         selling classes need it, unless `forecasts` comes from :func:`backtest`.
     time_col : str, default="ds"
+    period : str, int or DataFrame, optional
+        Longer periods, as in :meth:`HierarchicalForecaster.forecast`. Each origin's rows are summed
+        over them first, and ``step`` then counts them. Quantiles cannot be summed, so to score
+        those, give `period` to :func:`backtest` instead. Either way, the naive error that scales a
+        sum is multiplied by the number of periods in it.
+    label : {"start", "end"}, default="start"
+        Whether a week's date is its first or its last day, for `period`.
 
     Returns
     -------
@@ -80,12 +98,14 @@ def evaluate(
     require_columns(table, ["unique_id", "y"], "It must hold each row's node and its actual.")
     require_columns(table, models + as_list(baseline), "Name the forecasts with models=.")
     by = [name for name in by if name != "level" or name in table.columns]
+    scales = {name: to_floats(table[name]) for name in SCALES if name in table.columns}
+    if history is not None:
+        scales = _scales_from(as_table(history, "history"), table, time_col, label)
+    if period is not None:
+        longer = LongerPeriods(period, time_col, None, label)
+        table, scales = _in_periods(table, scales, models + as_list(baseline), by, longer)
     require_columns(table, set(by) - {"selling_class"}, "Choose another grouping with by=.")
     level, fold, node = (_codes(table, name) for name in ("level", CUTOFF, "unique_id"))
-    if history is not None:
-        scales = _scales_from(as_table(history, "history"), table, fold, time_col)
-    else:
-        scales = {name: to_floats(table[name]) for name in SCALES if name in table.columns}
 
     keys = {name: _codes(table, name) for name in by}
     if "selling_class" in by and "selling_class" not in table.columns:
@@ -138,23 +158,39 @@ def _forecast(table: Table, name: str, actual: Floats) -> Floats:
     return values
 
 
-def _scales_from(history: Table, table: Table, fold: Ints, time_col: str) -> dict[str, Floats]:
+def _scales_from(history: Table, table: Table, time_col: str, label: str) -> dict[str, Floats]:
     """Give each row its node's scales, from the history before its fold's first date."""
     require_columns(history, ["y"], "It must hold the past sales.")
-    past = Rows.read(history, ["unique_id"], time_col)
-    rows = Rows.locate(table, past.keys, past.calendar, time_col)
-    series = rows.series
+    past, fold = Rows.read(history, ["unique_id"], time_col), _codes(table, CUTOFF)
+    calendar = replace(past.calendar, dated_by_end=label == "end")
+    known = Spans.of_periods(calendar, np.arange(past.shape[1]))
+    spans, usual = Spans.read(table, time_col, calendar, "forecasts"), known.length.mean()
+    nodes = Coded.read(table["unique_id"])
+    series = positions(nodes.names, past.keys.labels)[nodes.codes]
     sales = past.grid(past.target(history["y"]), 0.0)
     sales[~since_first_sale(sales)] = np.nan
     scales = {name: np.full(len(table), np.nan) for name in SCALES}
     for number in np.unique(fold):
-        chosen = np.flatnonzero((fold == number) & (series < len(sales)))
-        periods = rows.period[fold == number]
-        for name, values in past_scales(
-            sales[:, : max(periods.min(), 0)], np.ptp(periods) + 1
-        ).items():
+        chosen, own = np.flatnonzero((fold == number) & (series >= 0)), spans.take(fold == number)
+        horizon = max(round((own.stop.max() - own.start.min()) / usual), 1)
+        for name, values in past_scales(sales[:, known.stop <= own.start.min()], horizon).items():
             scales[name][chosen] = values[series[chosen]]
-    return scales
+    lengths = spans.length / usual
+    return scales_of_sums(scales, lengths.round() if calendar.unit == "month" else lengths)
+
+
+def _in_periods(
+    table: Table, scales: dict[str, Floats], models: list[str], by: list[str], longer: LongerPeriods
+) -> tuple[Table, dict[str, Floats]]:
+    """Sum the actuals and the forecasts of the rows that are scored over longer periods."""
+    actual = to_floats(table["y"])
+    unscored = np.where(np.isnan(actual), np.nan, 0)
+    values = {name: _forecast(table, name, actual) + unscored for name in ["y", *models]}
+    values |= {name: own + unscored for name, own in scales.items()} | {"_count": 1 + unscored}
+    keys = {"level", CUTOFF, "unique_id", *by} & set(table.columns) - {"step", longer.time_col}
+    table = longer.sum_rows(table, values, _codes(table, CUTOFF), sorted(keys))
+    count = to_floats(table["_count"])
+    return table, scales_of_sums({name: to_floats(table[name]) / count for name in scales}, count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +198,8 @@ class _Scorer:
     """Rows nest in units (a node and a fold), in folds, in cells (a level), in results."""
 
     actual: Floats
-    scales: dict[str, Floats]  # by unit
+    scales: dict[str, Floats]  # by row
+    volume: Floats | None  # by unit
     unit: Ints
     fold_of_unit: Ints
     cell_of_fold: Ints
@@ -182,19 +219,21 @@ class _Scorer:
         fold_of_unit, first_unit = group([result[row], level[row], fold[row]], len(row))
         rows = row[first_unit]
         cell_of_fold, first_fold = group([result[rows], level[rows]], len(rows))
-        by_unit = {name: values[row] for name, values in scales.items()}
-        return cls(actual, by_unit, unit, fold_of_unit, cell_of_fold, result[rows[first_fold]])
+        volume = _mean(scales["past_volume"], unit) if "past_volume" in scales else None
+        return cls(
+            actual, scales, volume, unit, fold_of_unit, cell_of_fold, result[rows[first_fold]]
+        )
 
     def point(self, forecast: Floats) -> dict[str, Floats]:
         error = forecast - self.actual
         scores = {"wape": self._pooled(np.abs(error)), "bias": self._pooled(error)}
         if len(self.scales) == len(SCALES):
-            mase = ratio(_mean(np.abs(error), self.unit), self.scales["naive_mae"])
-            rmsse = np.sqrt(ratio(_mean(error**2, self.unit), self.scales["naive_mse"]))
+            mase = _mean(ratio(np.abs(error), self.scales["naive_mae"]), self.unit)
+            rmsse = np.sqrt(_mean(ratio(error**2, self.scales["naive_mse"]), self.unit))
             scores |= {
                 "mase": self._averaged(mase),
                 "rmsse": self._averaged(rmsse),
-                "wrmsse": self._averaged(rmsse, self.scales["past_volume"]),
+                "wrmsse": self._averaged(rmsse, self.volume),
             }
         return scores
 
@@ -206,9 +245,7 @@ class _Scorer:
             inside = np.where(
                 np.isnan(pinball), np.nan, (gaps[min(gaps)] >= 0) & (gaps[max(gaps)] <= 0)
             )
-            scores["coverage"] = self._averaged(
-                _mean(inside, self.unit), self.scales.get("past_volume")
-            )
+            scores["coverage"] = self._averaged(_mean(inside, self.unit), self.volume)
         scores["pinball"] = self._averaged(_mean(pinball, self.unit))
         return scores | {"scaled_crps": 2 * self._pooled(pinball)}
 

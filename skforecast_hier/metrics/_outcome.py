@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, Table, positions
+from skforecast_hier._panel import Calendar, Periods, Table, positions
 from skforecast_hier._panel._columns import Backend, as_table, new_frame
 from skforecast_hier._panel._grids import carry_forward, zero_filled
 from skforecast_hier._panel._panel import Panel, sales_grid
@@ -14,7 +14,7 @@ from skforecast_hier._panel._reserved import CUTOFF
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.metrics._scales import past_scales
+from skforecast_hier.metrics._scales import SCALES, past_scales, scales_of_sums
 from skforecast_hier.sales._declared import available_shares
 from skforecast_hier.sales._findings import Finding
 
@@ -109,28 +109,51 @@ class Outcome:
             for text in messages
         ]
 
-    def beside(self, hierarchy: Hierarchy, forecasts: Mapping[str, Floats], horizon: int) -> Frame:
-        """Make the long frame that :func:`evaluate` reads, from a column per node."""
-        n_steps, sales = len(self.actual), self.history.sales
-        actual, unseen = hierarchy.sum_up(self.actual), np.isnan(self.actual)
-        columns_ahead = {name: values[:n_steps] for name, values in forecasts.items()}
-        columns_ahead["seasonal_naive"] = hierarchy.sum_up(seasonal_naive(self.history, n_steps))
-        if unseen.any():  # an aggregate's actual leaves those series out, so its forecasts must too
-            for name, values in columns_ahead.items():
-                series = values[:, hierarchy.n_aggregates :]
-                lost = np.where(unseen, series, 0) @ hierarchy.aggregation_matrix.T
-                columns_ahead[name] = values - np.pad(lost, [(0, 0), (0, hierarchy.n_series)])
-        above = hierarchy.sum_up(sales.T)[:, : hierarchy.n_aggregates].T
-        scales = [past_scales(history, horizon) for history in (above, sales)]
+    def beside(
+        self,
+        hierarchy: Hierarchy,
+        forecasts: Mapping[str, Floats],
+        horizon: int,
+        periods: Periods | None = None,
+        quantiles: Mapping[str, Floats] | None = None,
+    ) -> Frame:
+        """Make the long frame that :func:`evaluate` reads, from a row per step and column per node.
 
-        node, step = np.divmod(np.arange(actual.size), n_steps)
+        With `periods` the steps are summed to those, for which `quantiles` are given ready.
+        """
+        n_steps, sales = len(self.actual), self.history.sales
+        ahead = {name: self._scored(hierarchy, own[:n_steps]) for name, own in forecasts.items()}
+        naive = self._scored(hierarchy, hierarchy.sum_up(seasonal_naive(self.history, n_steps)))
+        values = {"y": hierarchy.sum_up(self.actual), **ahead, "seasonal_naive": naive}
+        above = hierarchy.sum_up(sales.T)[:, : hierarchy.n_aggregates].T
+        by_kind = [past_scales(history, horizon) for history in (above, sales)]
+        scales = {name: np.concatenate([own[name] for own in by_kind]) for name in SCALES}
+
+        n_rows = n_steps if periods is None else len(periods)
+        node, step = np.divmod(np.arange(n_rows * hierarchy.n_nodes), n_rows)
         columns = hierarchy.node_columns(node)
         columns[CUTOFF] = self.rows.calendar.write(np.full(len(step), -1), self.backend)
-        columns[self.time_col] = self.rows.calendar.write(step, self.backend)
-        columns |= {"step": step + 1, "y": actual[step, node]}
-        columns |= {name: values[step, node] for name, values in columns_ahead.items()}
-        columns |= {name: np.append(scales[0][name], scales[1][name])[node] for name in scales[0]}
-        return new_frame(columns, self.backend)
+        scales = {name: own[node] for name, own in scales.items()}
+        if periods is None:
+            columns[self.time_col] = self.rows.calendar.write(step, self.backend)
+        else:
+            columns |= periods.columns(step, self.time_col, self.backend)
+            is_scored, so_far = ~np.isnan(values["y"]), hierarchy.sum_up(periods.so_far(sales.T))
+            values = {
+                name: so_far + periods.sum(np.where(is_scored, own, np.nan if name == "y" else 0))
+                for name, own in values.items()
+            } | dict(quantiles or {})
+            scales = scales_of_sums(scales, (periods.shares @ is_scored)[step, node])
+        columns |= {"step": step + 1} | {name: own[step, node] for name, own in values.items()}
+        return new_frame(columns | scales, self.backend)
+
+    def _scored(self, hierarchy: Hierarchy, forecast: Floats) -> Floats:
+        """Take the series that an aggregate's actual leaves out from its forecast too."""
+        if not (unseen := np.isnan(self.actual)).any():
+            return forecast
+        series = forecast[:, hierarchy.n_aggregates :]
+        lost = np.where(unseen, series, 0) @ hierarchy.aggregation_matrix.T
+        return forecast - np.pad(lost, [(0, 0), (0, hierarchy.n_series)])
 
 
 def observed_rows(forecaster: Any, X: Frame, y: Any) -> tuple[Floats, Floats, Mask]:

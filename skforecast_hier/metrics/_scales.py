@@ -21,6 +21,12 @@ def past_scales(history: Floats, horizon: int) -> dict[str, Floats]:
     return dict(zip(SCALES, [volume, *errors], strict=True))
 
 
+def scales_of_sums(scales: dict[str, Floats], n_periods: Floats) -> dict[str, Floats]:
+    """Give the scales of sums over `n_periods`, whose errors then count as means."""
+    powers = {"past_volume": 0, "naive_mae": 1, "naive_mse": 2}
+    return {name: values * n_periods ** powers[name] for name, values in scales.items()}
+
+
 def selling_classes(volume: Any) -> Array:
     """Bin series by past volume: A make the first 80% of it, B the next 15%, and C the rest.
 

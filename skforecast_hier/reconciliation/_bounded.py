@@ -7,19 +7,22 @@ few rounds but can cycle. A period that has not settled starts again with softer
 line search, which cannot.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from skforecast_hier._panel._columns import listing
 from skforecast_hier._panel._grids import blocks, ratio
 from skforecast_hier._typing import Floats, Ints, Mask
-from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.reconciliation._projection import DiagonalProjection, Projection
+from skforecast_hier.reconciliation._projection import Projection
 
 FULL_STEPS = 20
 MAX_ROUNDS = 1000
+#: The variance of a bounded sum without a forecast, over that of its series together.
+UNINFORMED = 1e12
+REMEDY = "Free or relax one of them in fixed=, bounds= or nonnegative=."
 _STIFF, _SOFT, _STIFFEST = 1e7, 1.0, 1e12
 _TOLERANCE, _ROUNDING = 1e-12, 1e-9  # as shares of a period's largest forecast
 _CELLS_AT_ONCE = 1_500_000
@@ -28,25 +31,20 @@ _CELLS_AT_ONCE = 1_500_000
 class ConflictError(ValueError):
     """No coherent forecast meets all the constraints."""
 
-    def __init__(self, message: str, period: int = 0) -> None:
+    def __init__(self, message: str, period: int = 0, nodes: Any = ()) -> None:
         super().__init__(message)
-        self.period = period
+        self.period, self.nodes = period, nodes
 
 
-def conflict(hierarchy: Hierarchy, nodes: Ints, lower: Floats, upper: Floats) -> str:
+def conflict(names: Iterable[Any], lower: Floats, upper: Floats, remedy: str = REMEDY) -> str:
     """Describe constraints that cannot all hold."""
 
-    def describe(node: int) -> str:
-        low, high = lower[node], upper[node]
+    def describe(name: Any, low: float, high: float) -> str:
         limits = [f"{sign} {at:g}" for sign, at in [(">=", low), ("<=", high)] if np.isfinite(at)]
-        return f"{hierarchy.labels[node]} " + (
-            f"= {low:g}" if low == high else " and ".join(limits)
-        )
+        return f"{name} " + (f"= {low:g}" if low == high else " and ".join(limits))
 
-    return (
-        f"These constraints conflict, so they cannot all hold: {listing(map(describe, nodes), 10)}"
-        ". Free or relax one of them in fixed=, bounds= or nonnegative=."
-    )
+    described = listing(map(describe, names, lower, upper), 10)
+    return f"These constraints conflict, so they cannot all hold: {described}. {remedy}"
 
 
 @dataclass
@@ -97,10 +95,10 @@ def project_within(projection: Projection, base: Floats, lower: Floats, upper: F
 
 
 def _solve(projection: Projection, state: _Periods, out: Floats) -> None:
-    hierarchy, variances = projection.hierarchy, projection.covariance.diagonal
-    from_below = abs(hierarchy.summing_matrix) @ variances[hierarchy.n_aggregates :]
-    unit = 1 / np.minimum(variances, from_below)  # a spring as strong as the node's own evidence
-    unit[: hierarchy.n_aggregates] *= 1e-3  # as stiff springs there make the system singular
+    variances = projection.covariance.diagonal
+    # A spring of 1 is as strong as the node's own evidence.
+    unit = 1 / np.minimum(variances, projection.from_below(variances))
+    unit[projection.is_sum] *= 1e-3  # as stiff springs there make the system singular
 
     for number in range(MAX_ROUNDS):
         if number == FULL_STEPS:
@@ -130,7 +128,7 @@ def _solve(projection: Projection, state: _Periods, out: Floats) -> None:
             slow = settled & (violation > np.maximum(0.01 * state.violation, tolerance[:, 0]))
             stalled = violation >= state.violation
             done = settled & (violation <= np.where(stalled, _ROUNDING, _TOLERANCE) * size)
-            _check_feasible(hierarchy, state, springs * moved, settled & ~done, size)
+            _check_feasible(projection, state, springs * moved, settled & ~done, size)
             lagging = slow[:, None] & (np.abs(moved) > 0.01 * violation[:, None])
             growth = np.where(lagging & (state.stiffness < _STIFFEST), 10.0, 1.0)
             state.shift, state.stiffness = (state.shift + moved) / growth, state.stiffness * growth
@@ -152,16 +150,16 @@ def _newton(
     variances, factor = projection.covariance.diagonal, projection.covariance.factor
     free = 1 / (1 + springs * variances)
     pull = springs * free
-    diagonal = DiagonalProjection(projection.hierarchy, free * variances)
+    force_on = projection.with_variances(free * variances)
     # Only springs on aggregates can repeat each other, which costs the factorisation digits.
-    refinements = 2 * springs[:, : projection.hierarchy.n_aggregates].any()
+    refinements = 2 * springs[:, projection.is_sum].any()
 
     def respond(centre: Floats, anchors: Floats | float) -> tuple[Floats, Floats]:
         compromise = free * centre + pull * variances * anchors
-        force = free * diagonal.force(compromise)
+        force = free * force_on(compromise)
         forecast = compromise - variances * force
         for _ in range(refinements):
-            correction = free * diagonal.force(forecast)
+            correction = free * force_on(forecast)
             forecast, force = forecast - variances * correction, force + correction
         return forecast, pull * (anchors - centre) - force
 
@@ -208,18 +206,19 @@ def _line_search(state: _Periods, springs: Floats, forecast: Floats, gradient: F
 
 
 def _check_feasible(
-    hierarchy: Hierarchy, state: _Periods, forces: Floats, rows: Mask, size: Floats
+    projection: Projection, state: _Periods, forces: Floats, rows: Mask, size: Floats
 ) -> None:
     """Raise if the bounds only push against each other: by Farkas' lemma, they conflict."""
-    for row in np.flatnonzero(rows & forces[:, : hierarchy.n_aggregates].any(axis=1)):
+    for row in np.flatnonzero(rows & forces[:, projection.is_sum].any(axis=1)):
         force, lower, upper = forces[row], state.lower[row], state.upper[row]
         bound = np.where(force > 0, upper, lower)
         force = np.where(np.isfinite(bound), force, 0)
-        net = np.abs(force @ hierarchy.summing_matrix).sum()
+        net = np.abs(projection.on_series(force)).sum()
         gap = -force[force != 0] @ bound[force != 0]
         if gap > size[row] * (1e3 * net + _TOLERANCE * np.abs(force).sum()):
             nodes = np.flatnonzero(np.abs(force) > 1e-3 * np.abs(force).max())
-            raise ConflictError(conflict(hierarchy, nodes, lower, upper), state.index[row])
+            message = conflict((projection.labels[i] for i in nodes), lower[nodes], upper[nodes])
+            raise ConflictError(message, state.index[row], nodes)
 
 
 def _dot(left: Floats, right: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel._columns import Coded, as_table, listing, require_columns
+from skforecast_hier._panel._columns import as_table, listing, require_columns
 from skforecast_hier._panel._grids import zero_filled
 from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier.hierarchy import Hierarchy
@@ -21,15 +21,20 @@ def read_forecasts(
     return Layout.read(hierarchy, table, time_col, fold_columns(table, by))
 
 
-def base_forecasts(layout: Layout, name: str, series_needed: bool = True) -> Floats:
-    """Spread a column of forecasts, in which a node has all of a fold's dates or none."""
+def base_forecasts(
+    layout: Layout, name: str, series_needed: bool = True, folds: Sequence[Any] | None = None
+) -> Floats:
+    """Spread a column of forecasts, in which a node has all of a fold's dates or none.
+
+    `folds` may narrow that to some slots of each fold.
+    """
     base, hierarchy = layout.wide(name), layout.hierarchy
     given: Any = ~np.isnan(base)
-    for fold in layout.folds:
+    for fold in folds or layout.folds:
         counts, present = given[fold].sum(axis=1), given[fold].any(axis=0)
         usual = counts > counts.max() / 2
         if (odd := present & (given[fold] != usual[:, None]).any(axis=0)).any():
-            slots, node = np.arange(fold.start, fold.stop), odd.argmax()
+            slots, node = np.arange(len(base))[fold], odd.argmax()
             raise ValueError(
                 f"The node {hierarchy.labels[node]!r} has {name!r} for the dates "
                 f"{listing(map(layout.date, slots[given[fold, node]]))}, but the others have it "
@@ -73,16 +78,22 @@ class Past:
         table = self.layout.table
         name = next((name for name in names if name in table.columns), names[-1])
         require_columns(table, [name], f"It holds the values of {self.name}.")
-        slots = self.layout.stamps < self.forecasts.stamps[fold.start]
-        if (own := slots & self._same_fold(fold)).any():
+        values, slots = self.layout.wide(name), self.slots_before(fold)
+        return values if slots.all() else values[slots]
+
+    def slots_before(self, fold: slice) -> Mask:
+        """Flag the slots that start before the fold does."""
+        slots = self.layout.stamps < self.forecasts.stamps[fold].min()
+        slots &= ~self.layout.has_end | self.forecasts.has_end[fold].any()
+        same_fold = self.forecasts.rows_of_fold(self.layout.table[self.layout.slot_row], fold)
+        if (own := slots & same_fold).any():
             slots = own
         if not slots.any():
             raise ValueError(
                 f"No row of {self.name} is dated before {self.forecasts.date(fold.start)}, where "
                 "the forecasts start, and later ones would leak into them. Pass earlier rows."
             )
-        values = self.layout.wide(name)
-        return values if slots.all() else values[slots]
+        return slots
 
     def sales_before(self, fold: slice) -> Floats:
         """Past sales of every node, with zeros for the absent rows of series that had begun."""
@@ -90,11 +101,3 @@ class Past:
         sales = self.before(fold, "y")[:, hierarchy.n_aggregates :]
         begun = np.maximum.accumulate(~np.isnan(sales), axis=0)
         return hierarchy.sum_up(np.where(begun, zero_filled(sales), np.nan))
-
-    def _same_fold(self, fold: slice) -> Mask:
-        same = np.ones(len(self.layout.slot_row), dtype=bool)
-        for name in set(self.layout.by) & set(self.forecasts.by):
-            ours = self.forecasts.table[name][self.forecasts.slot_row[fold][:1]]
-            theirs = self.layout.table[name][self.layout.slot_row]
-            same &= Coded.read(ours).extended(Coded.read(theirs)).codes == 0
-        return same

@@ -47,5 +47,6 @@ def node_limits(
     if (crossed := lower > upper).any():
         period = int(crossed.any(axis=1).argmax())
         nodes = np.flatnonzero(crossed[period])
-        raise ConflictError(conflict(hierarchy, nodes, lower[period], upper[period]), period)
+        message = conflict(hierarchy.labels[nodes], lower[period, nodes], upper[period, nodes])
+        raise ConflictError(message, period)
     return np.broadcast_to(lower, base.shape), np.broadcast_to(upper, base.shape)

@@ -6,6 +6,9 @@ z that is a diagonal problem, which one sparse factorisation solves, and z has o
 entries as there are residual periods. See Wickramasuriya, Athanasopoulos and Hyndman (2019).
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy import linalg, sparse
 
@@ -38,6 +41,8 @@ class Projection:
 
     def __init__(self, hierarchy: Hierarchy, covariance: Covariance) -> None:
         self.hierarchy, self.covariance = hierarchy, covariance
+        self.labels: Any = hierarchy.labels
+        self.is_sum = ~hierarchy.is_series
         self.diagonal = DiagonalProjection(hierarchy, covariance.diagonal[None])
         loadings = np.empty((hierarchy.n_aggregates, len(covariance.factor)))
         for column, error in enumerate(covariance.factor):  # spares a transposed copy of U
@@ -45,6 +50,18 @@ class Projection:
         self.solved = self.diagonal.normal.solve(loadings)
         capacitance = np.eye(loadings.shape[1]) + loadings.T @ self.solved
         self.capacitance = linalg.lu_factor(capacitance, check_finite=False)
+
+    def with_variances(self, diagonals: Floats) -> Callable[[Floats], Floats]:
+        """Give the `DiagonalProjection.force` for other variances, with a row for each period."""
+        return DiagonalProjection(self.hierarchy, diagonals).force
+
+    def from_below(self, variances: Floats) -> Floats:
+        """Give each node the sum of its series' variances."""
+        return np.asarray(abs(self.hierarchy.summing_matrix) @ variances[~self.is_sum])
+
+    def on_series(self, force: Floats) -> Floats:
+        """Add up, for each series, the forces on all the nodes that it is part of."""
+        return np.asarray(force @ self.hierarchy.summing_matrix)
 
     def common_errors(self, rhs: Floats) -> Floats:
         """Solve ``(I + U' C' (C D C')⁻¹ C U) z = rhs`` for each row."""

@@ -11,7 +11,7 @@ from skforecast_hier._params import Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._base import PostProcessor
-from skforecast_hier.reconciliation._bounded import ConflictError, project_within
+from skforecast_hier.reconciliation._bounded import UNINFORMED, ConflictError, project_within
 from skforecast_hier.reconciliation._covariance import (
     Covariance,
     intensity,
@@ -20,12 +20,11 @@ from skforecast_hier.reconciliation._covariance import (
     shrunk,
     unshrunk,
 )
+from skforecast_hier.reconciliation._erm import LearnedCorrection
 from skforecast_hier.reconciliation._limits import node_limits
 from skforecast_hier.reconciliation._projection import Projection
 
-NEED_RESIDUALS = frozenset({"wls_var", "mint_shrink", "mint_cov"})
-#: The variance of a bounded aggregate without a forecast, over that of its series' sum.
-_UNINFORMED = 1e12
+NEED_RESIDUALS = frozenset({"wls_var", "mint_shrink", "mint_cov", "erm"})
 
 
 class ReconcilerTransformer(PostProcessor):
@@ -39,7 +38,7 @@ class ReconcilerTransformer(PostProcessor):
     hierarchy : Hierarchy, optional
         By default, the first column is the total of the others.
     method : str, default="wls_struct"
-        The choice of W. The last three need residuals.
+        The choice of W. The last four need residuals.
 
         - ``"bottom_up"``: the aggregates' forecasts are ignored.
         - ``"ols"``: the identity.
@@ -48,6 +47,8 @@ class ReconcilerTransformer(PostProcessor):
         - ``"wls_var"``: each node's mean squared residual.
         - ``"mint_shrink"``: the residuals' covariance, shrunk towards its diagonal.
         - ``"mint_cov"``: the residuals' covariance; needs more periods than nodes.
+        - ``"erm"``: no W, but bottom-up plus the linear correction that did best in the past. Given
+          `X` and `y`, it also corrects a bias. Constraints are then met as by ``"wls_var"``.
     nonnegative : bool or "clip", default=False
         True finds the best forecast without negative series. ``"clip"`` floors them and sums up
         again, which is cheaper; together with `fixed` or `bounds` it means True.
@@ -63,7 +64,7 @@ class ReconcilerTransformer(PostProcessor):
     variances_ : ndarray of shape (n_nodes,)
         The diagonal of W.
     shrinkage_ : float or None
-        The intensity λ, for ``"mint_shrink"``.
+        The intensity λ, for ``"mint_shrink"``, and the ridge penalty for ``"erm"``.
     diagnostics_ : dict of ndarray
         By ``level``: the number of ``nodes``; the ``incoherence`` of the base forecasts in `fit`,
         as a share of their series' sums; and the ``residual_rmse``, if there are residuals.
@@ -120,6 +121,7 @@ class ReconcilerTransformer(PostProcessor):
         hierarchy = self.hierarchy_
         hierarchy.find_labels(self.fixed, "fixed")
         hierarchy.find_labels(self.bounds, "bounds")
+        past_base = base if residuals is None else None
         if residuals is not None:
             residuals = self._read_nodes(residuals, "residuals")
         elif y is not None:
@@ -135,6 +137,12 @@ class ReconcilerTransformer(PostProcessor):
             structural = self.method == "wls_struct"
             self.variances_ = hierarchy.sizes ** float(structural)
             self._covariance = Covariance.from_variances(self.variances_)
+        if self.method == "erm":
+            is_seen = ~np.isnan(residuals).all(axis=1)
+            self._correction = LearnedCorrection.fit(
+                hierarchy, residuals[is_seen], None if past_base is None else past_base[is_seen]
+            )
+            self.shrinkage_ = self._correction.penalty
         self.diagnostics_ = _diagnostics(hierarchy, base, residuals)
         return self
 
@@ -166,7 +174,7 @@ class ReconcilerTransformer(PostProcessor):
                 "from before the forecasts, or use method='wls_struct'."
             )
         self.variances_ = node_variances(errors, counts, self.hierarchy_)
-        if self.method == "wls_var":
+        if self.method in ("wls_var", "erm"):
             return Covariance.from_variances(self.variances_)
         if self.method == "mint_cov":
             return unshrunk(errors, self.variances_)
@@ -181,7 +189,9 @@ class ReconcilerTransformer(PostProcessor):
             hierarchy, base, nonnegative=exact, fixed=self.fixed, bounds=self.bounds
         )
         given = ~np.isnan(base)
-        if self.method == "bottom_up":
+        if self.method == "erm":
+            base = hierarchy.sum_up(base[:, hierarchy.n_aggregates :] + self._correction(base))
+        if self.method in ("bottom_up", "erm"):
             given[:, : hierarchy.n_aggregates] = False
         patterns: dict[bytes, list[int]] = {}
         for period, pattern in enumerate(np.packbits(given, axis=1)):
@@ -214,7 +224,7 @@ class ReconcilerTransformer(PostProcessor):
             base = np.where(given, base, hierarchy.sum_up(base[:, hierarchy.n_aggregates :]))
             variances = sizes if self.method == "wls_struct" else covariance.diagonal
             from_below = abs(hierarchy.summing_matrix) @ variances[hierarchy.n_aggregates :]
-            variances = np.where(given, variances, _UNINFORMED * from_below)
+            variances = np.where(given, variances, UNINFORMED * from_below)
             covariance = Covariance(variances, covariance.factor * given).take(kept)
             hierarchy = hierarchy.subset(kept)
             base, lower, upper = base[:, kept], lower[:, kept], upper[:, kept]

@@ -8,6 +8,7 @@ import numpy as np
 
 from skforecast_hier._panel import (
     LARGEST_COUNT,
+    Calendar,
     Covariate,
     Keys,
     Panel,
@@ -16,6 +17,7 @@ from skforecast_hier._panel import (
     latest,
     ratio,
 )
+from skforecast_hier._panel._dates import ONE_DAY
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.sales._findings import Finding, largest
 
@@ -189,3 +191,20 @@ def move_findings(keys: Keys) -> list[Finding]:
         for move in keys.moves
         for f in largest("moved_series", np.zeros(len(move.series)), partial(describe, move))
     ]
+
+
+def week_reading(calendar: Calendar, period: int) -> str:
+    """Say which days a week's date is taken to stand for, or nothing for other periods."""
+    if calendar.unit != "day" or calendar.step == 1:
+        return ""
+    (start,), (stop,) = calendar.spans(np.array([period]))
+    return (
+        f"The period {calendar.show(period)} is taken to run from {start} to {stop - ONE_DAY}. If "
+        f"not, pass label={'start' if calendar.dated_by_end else 'end'!r}."
+    )
+
+
+def week_findings(calendar: Calendar) -> list[Finding]:
+    """Report that reading, for a plan that splits weeks by their days."""
+    message = week_reading(calendar, 0)
+    return [Finding("label", None, None, None, message)] if message else []

@@ -21,6 +21,7 @@ from skforecast_hier._panel import (
     ratio,
     require_columns,
     take_rows,
+    to_floats,
 )
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier.sales._assortment import Assortment
@@ -62,7 +63,8 @@ class Future:
         A row for each cell that is spoken of. Its keys have any new series after the known ones.
     asked : tuple of ndarray
         A row of the user's table, a series and a period, for each cell that such a row covers.
-    available : ndarray of shape (n_rows,)
+    available, prices : ndarray of shape (n_rows,)
+        They are NaN where none is given.
     parts : dict
         The rows of each partition.
     """
@@ -70,6 +72,7 @@ class Future:
     rows: Rows
     asked: tuple[Ints, Ints, Ints]
     available: Floats
+    prices: Floats
     successions: Successions
     parts: dict[str, FutureRows]
     findings: list[Finding]
@@ -91,6 +94,7 @@ def read_future(
         return Future(
             rows,
             (none,) * 3,
+            none,
             none,
             Successions(none, none, none),
             {},
@@ -130,10 +134,11 @@ def read_future(
     available = np.full(len(rows), np.nan)
     if schema.available_col in names:
         available = read_availability(values[schema.available_col], rows)
+    prices = np.full(len(rows), np.nan) if schema.price is None else to_floats(values[schema.price])
     if not hindsight:
         findings += _uncovered(assortment, rows, horizon) + _launches(rows, len(known), successions)
     parts = _by_partition(assortment, rows, values, successions, not is_group.any(), hindsight)
-    return Future(rows, asked, available, successions, parts, findings)
+    return Future(rows, asked, available, prices, successions, parts, findings)
 
 
 def _locate(table: Table, assortment: Assortment, calendar: Calendar) -> Rows:

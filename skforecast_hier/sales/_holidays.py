@@ -20,6 +20,7 @@ from skforecast_hier._panel import (
 )
 from skforecast_hier._panel._holidays import HolidayDays, listed_days, public_holidays
 from skforecast_hier._typing import Array, Ints, Mask
+from skforecast_hier.sales._describing import week_reading
 from skforecast_hier.sales._findings import Finding
 
 #: Each name is fitted apart. Real calendars have a few dozen, so more is likely a column of notes.
@@ -118,12 +119,8 @@ class Holidays:
                 f"No series keeps the holiday {listing(unkept)}, so it has no effect. Write its "
                 f"{listing(sorted(set(self.tags)))} as the sales table does."
             )
-        elif calendar.unit == "day" and calendar.step > 1:
-            message += (
-                f" The period {calendar.show(n_periods - 1)} is taken to run from {start[-1]} to "
-                f"{stop[-1] - _dates.ONE_DAY}. If not, pass "
-                f"label={'start' if calendar.dated_by_end else 'end'!r}."
-            )
+        else:
+            message = f"{message} {week_reading(calendar, n_periods - 1)}".strip()
         return [Finding("holidays", None, None, None, message, float(not names or bool(unkept)))]
 
     def periods(self, panel: Panel) -> Mask:

@@ -81,6 +81,37 @@ def test_a_composite_id_with_overrides_in_whole_units(run):
     assert plan.groupby("level").forecast.sum().nunique() == 1
 
 
+@pytest.mark.parametrize("future", ["", "--future future.csv"])
+def test_a_monthly_revenue_plan_meets_a_budget(run, future):
+    PAST.rename(columns={"price": "Unit Price"}).to_csv("sales.csv", index=False)
+    FUTURE[["unique_id", "ds", "promo"]].to_csv("future.csv", index=False)
+    Path("budget.csv").write_text(
+        "store;ds;ds_end;revenue;forecast\n;01.01.2023;31.03.2023;30.000,50;\nS1;13.03.2023;;;99\n"
+    )
+    command = f"forecast sales.csv --level store --horizon 8 {future} --overrides budget.csv"
+    printed = run(f"{command} --price unit_price --revenue --period quarter --out plan.csv")
+    assert "--label end" in printed
+    plan = pd.read_csv("plan.csv")
+    assert plan.loc[0, ["ds", "ds_end", "complete", "revenue"]].tolist() == [
+        "2023-01-01",
+        "2023-03-31",
+        True,
+        30000.5,
+    ]
+    with pytest.raises(SystemExit, match="no column 'price'"):
+        run(command)
+
+
+def test_a_fiscal_calendar_comes_from_a_file(run, files):
+    Path("fiscal.csv").write_text(
+        "name,ds,ds_end\nP2,06/02/2023,12/03/2023\nP3,13/03/2023,09/04/2023\n"
+    )
+    run(f"{FORECAST} --period fiscal.csv --out plan.csv")
+    assert pd.read_csv("plan.csv").ds_end[:2].tolist() == ["2023-03-12", "2023-04-09"]
+    run("backtest sales.csv --horizon 3 --origins 2 --period month --out results.csv")
+    assert pd.read_csv("results.csv").ds.str.endswith("-01").all()
+
+
 def test_backtest_prints_the_python_scores(run, files):
     printed = run(
         "backtest sales.csv --level store --horizon 3 --origins 2 --covariates promo --out "
