@@ -22,6 +22,7 @@ nav:
   - The weekly job: weekly-job.md
   - Sales tables: data.md
   - Promotions, prices and holidays: effects.md
+  - Months, money and budgets: plans.md
   - Base models: models.md
   - Pipelines and tuning: pipelines.md
   - Reconciling other tools' forecasts: reconciliation.md

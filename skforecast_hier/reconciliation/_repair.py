@@ -22,20 +22,18 @@ _RULES_AT_ONCE = 100
 _ATTEMPTS = (24, 0), (48, 6), (256, 24)
 #: The search stops after this many branches. A time limit would make results depend on the machine.
 _MOST_BRANCHES = 50
+#: It also stops within this share of the least cost, as the last of the regret takes longest.
+_GOOD_ENOUGH = 0.3
 _TOLERANCE = 1e-6
 
 
 class Rules(NamedTuple):
-    """``lower <= matrix @ cells <= upper``, and what each unit outside that costs.
-
-    A rule that is within its `allowance` is not worth a programme.
-    """
+    """``lower <= matrix @ cells <= upper``, and what each unit outside that costs."""
 
     matrix: sparse.csr_array
     lower: Floats
     upper: Floats
     cost: Floats
-    allowance: Floats
 
     def gaps(self, cells: Floats) -> Floats:
         """Give how far each rule is broken."""
@@ -52,9 +50,7 @@ def repair(rounded: Floats, exact: Floats, is_open: Mask, rules: Rules) -> Float
     rounded, by_cell, rng = rounded.copy(), rules.matrix.tocsc(), np.random.default_rng(0)
     for attempt, (n_own, n_around) in enumerate(_ATTEMPTS, 1):
         is_last, gaps = attempt == len(_ATTEMPTS), rules.gaps(rounded)
-        broken = np.flatnonzero(
-            (gaps > rules.allowance + _TOLERANCE) & (rules.cost >= is_last * LIMIT)
-        )
+        broken = np.flatnonzero((gaps > _TOLERANCE) & (rules.cost >= is_last * LIMIT))
         can_move = is_open & (is_last | (exact % 1 > 0))
         for start in range(0, len(broken), _RULES_AT_ONCE):
             batch = broken[start : start + _RULES_AT_ONCE]
@@ -120,6 +116,6 @@ def _solve(
         bounds=Bounds(
             0, np.concatenate([*(most for *_, most in kinds), np.full(2 * len(costs), np.inf)])
         ),
-        options={"node_limit": _MOST_BRANCHES},
+        options={"node_limit": _MOST_BRANCHES, "mip_rel_gap": 0 if is_last else _GOOD_ENOUGH},
     )
     return 0 * ones if found.x is None else np.asarray(moves @ found.x[: moves.shape[1]].round())

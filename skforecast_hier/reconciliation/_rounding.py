@@ -96,7 +96,7 @@ def _repaired(
     over_time = sparse.hstack([sparse.eye_array(n_series)] * n_periods, format="csr")
     rules = [] if limits is None else [_limit_rules(limits)]
     rules.append(_near(over_time, exact.ravel(), 2, SUM_OVER_TIME))
-    if not any((own.gaps(rounded.ravel()) > own.allowance + _WHOLE).any() for own in rules):
+    if not any((own.gaps(rounded.ravel()) > _WHOLE).any() for own in rules):
         return rounded
     # The network has several arcs for a node with one child, and arcs that are single series.
     signature = nodes @ np.random.default_rng(0).random(n_series)
@@ -116,7 +116,7 @@ def _near(matrix: sparse.csr_array, exact: Floats, units: int, cost: float) -> R
     """Ask each sum to move by less than some units."""
     sums = _snapped(matrix @ exact)
     lower, upper = np.floor(sums) - units + 1, np.ceil(sums) + units - 1
-    return Rules(matrix, lower, upper, np.full(len(sums), cost), np.zeros(len(sums)))
+    return Rules(matrix, lower, upper, np.full(len(sums), cost))
 
 
 def _limit_rules(limits: CellLimits) -> Rules:
@@ -141,13 +141,12 @@ def _limit_rules(limits: CellLimits) -> Rules:
         error = limits.conflict(np.flatnonzero(is_empty))
         raise ConflictError(f"No whole number lies within these limits. {error}")
     scale = np.where(is_target, ratio(np.diff(matrix.indptr), abs(matrix).sum(axis=1), 1), 1)
-    allowance = _NEAR_ENOUGH if is_target.sum() <= _FEW_TARGETS else 0.5
+    allowance = is_target * (_NEAR_ENOUGH if is_target.sum() <= _FEW_TARGETS else 0.5)
     return Rules(
         sparse.csr_array(matrix * scale[:, None]),
-        lower * scale,
-        upper * scale,
+        lower * scale - allowance,
+        upper * scale + allowance,
         np.where(is_target, TARGET, LIMIT),
-        is_target * allowance,
     )
 
 
