@@ -23,6 +23,7 @@ nav:
   - Sales tables: data.md
   - Promotions, prices and holidays: effects.md
   - Months, money and budgets: plans.md
+  - Orders: orders.md
   - Base models: models.md
   - Pipelines and tuning: pipelines.md
   - Reconciling other tools' forecasts: reconciliation.md

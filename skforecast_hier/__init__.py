@@ -31,6 +31,7 @@ _EXPORTS = {
         "ForecastDisplay",
         "ParetoFrontDisplay",
         "PriceResponseDisplay",
+        "ServiceDisplay",
         "SplitDisplay",
         "TweedieProfileDisplay",
         "UpliftDisplay",
@@ -56,6 +57,7 @@ _EXPORTS = {
         "default_models",
         "seasonal_index",
     ],
+    "orders": ["plan_orders", "replay_orders"],
     "reconciliation": [
         "ForecastTransformer",
         "ReconcilerTransformer",
@@ -92,6 +94,7 @@ if TYPE_CHECKING:
     from skforecast_hier.metrics import *  # noqa: F403
     from skforecast_hier.model_selection import *  # noqa: F403
     from skforecast_hier.models import *  # noqa: F403
+    from skforecast_hier.orders import *  # noqa: F403
     from skforecast_hier.reconciliation import *  # noqa: F403
     from skforecast_hier.regression import *  # noqa: F403
     from skforecast_hier.sales import *  # noqa: F403

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
 from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._columns import Table, factorize
+from skforecast_hier._panel._columns import Table, factorize, read_values
 from skforecast_hier._panel._keys import group
 from skforecast_hier._panel._reserved import END
 from skforecast_hier._panel._times import DAY, STAMP, Times, show_stamp
@@ -167,6 +168,14 @@ def read_ends(table: Table) -> tuple[Mask, Array]:
     """Flag the rows that have a ``ds_end``, and give it by the local clock."""
     if END in table.columns:
         codes, distinct = factorize(table[END])
+        if distinct.dtype == nw.String:
+            text = read_values(distinct).astype(str)
+            if (is_month := np.isin(np.char.str_len(text), range(1, len("2024-1-1")))).any():
+                raise ValueError(
+                    f"{END!r} is {str(text[is_month][0])!r}, but must be a span's last day."
+                )
+            codes = np.append(np.where(text == "", -1, np.cumsum(text != "") - 1), -1)[codes]
+            distinct = distinct[np.flatnonzero(text != "")]
         if len(distinct):
             ends = Times.from_column(distinct.alias(END))
             return codes >= 0, ends.wall[ends.codes][codes]

@@ -44,7 +44,10 @@ def backtest(options: Options) -> None:
     sales, _ = _read_sales(options)
     check_size(options.out, _hierarchy(sales, options).n_nodes * options.horizon * options.origins)
     results = _backtest(options, sales, options.origins, _period(options, sales))
-    page = render_report(options, sales, results=results) if options.report else ""
+    page = ""
+    if options.report:  # its charts are of single periods
+        shown = _backtest(options, sales, options.origins) if options.period else results
+        page = render_report(options, sales, results=shown)
     results = _only_asked(results, options)
     print_scores(results, "level", "By level")
     print_scores(results, "step", "By step ahead, averaged over the levels")

@@ -15,6 +15,8 @@ from skforecast_hier.cli._options import Options
 
 _LINE = "_line"
 _TOTALS = ["total", "totals", "grand total", "sum"]
+#: A month, a quarter or a week, such as 2024-06, Jun 2024 or 2024Q2.
+_NO_DAY = r"^(\w+\W+\w+|\d{4}[MQW]?\d\d|\d{4}Q\d)$"
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -49,6 +51,10 @@ def read_table(
         path, [*text, time, *numbers], text, options.sheet if sales is None else None
     )
     frame = _renamed(source, [*text, time, options.target, *numbers, *covariates, *dates])
+    if END in dates and END not in frame.columns:
+        frame = frame.rename(
+            {name: END for name in frame.columns if plain_name(name) == plain_name(f"{time}_end")}
+        )
     frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
     blank = [
         pl.col(name).is_null()
@@ -220,6 +226,11 @@ def _dates(
         raise ValueError(
             f"{source.path}, line {frame[_LINE].filter(empty)[0]}: the column {name!r} is empty. "
             "Fill it in, or delete the line."
+        )
+    if name == END and dates.dtype == pl.String and (vague := dates.str.contains(_NO_DAY)).any():
+        raise ValueError(
+            f"{source.path}, line {frame[_LINE].filter(vague)[0]}: {dates.filter(vague)[0]!r} "
+            f"in the column {name!r} is no day. Write the span's last day, such as 2024-06-30."
         )
     if dates.dtype.is_numeric() and (dates % 1 == 0).all():
         dates = dates.cast(pl.Int64).cast(pl.String)

@@ -119,7 +119,7 @@ class _Page:
             options,
             sales,
             outlook,
-            Rows.read(as_table(sales), options.ids, options.time, freq=options.period),
+            Rows.read(as_table(sales), options.ids, options.time, freq=options.frequency),
         )
 
     @property

@@ -1,7 +1,7 @@
 """Forecasts from rolling origins, beside what happened."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -19,6 +19,7 @@ from skforecast_hier.forecasting._result import ForecastResult, read_probabiliti
 from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.metrics._outcome import Outcome
 from skforecast_hier.model_selection import PanelTimeSeriesSplit
+from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._findings import (
     Finding,
     condensed,
@@ -107,15 +108,9 @@ def backtest(
             time_col=forecaster.time_col,
             freq=forecaster.freq,
         )
-    # The whole table shows which of its last rows are no actuals. No forecast learns anything of
-    # that.
-    schema = Settings.resolve(forecaster.get_params(deep=False), as_table(X).columns).schema
-    X, y, whole = read_actuals(X, y, schema)
-    refuse(whole.findings)
-    if schema.rules.warn:
-        warn_if_material(whole.findings, whole.volume, "backtest(..., return_findings=True)", 4)
-    forecaster = clone(forecaster).set_params(rules=checked_rules(schema.rules, warn=False))
-
+    forecaster, X, y, whole = read_whole_table(
+        forecaster, X, y, "backtest(..., return_findings=True)"
+    )
     folds = list(cv.split(X, y) if hasattr(cv, "split") else cv)
     size = int(refit) or len(folds)
     runs = (folds[start : start + size] for start in range(0, len(folds), size))
@@ -134,6 +129,46 @@ def backtest(
     return (frame, findings_frame(findings, whole.calendar)) if return_findings else frame
 
 
+def read_whole_table(
+    forecaster: HierarchicalForecaster, X: Frame, y: Any, where: str
+) -> tuple[HierarchicalForecaster, Frame, Any, Assortment]:
+    """Read a table that is to be scored against, and warn once in place of the forecaster's copy.
+
+    The whole table shows which of its last rows are no actuals. No forecast learns anything of
+    that.
+    """
+    schema = Settings.resolve(forecaster.get_params(deep=False), as_table(X).columns).schema
+    X, y, whole = read_actuals(X, y, schema)
+    refuse(whole.findings)
+    if schema.rules.warn:
+        warn_if_material(whole.findings, whole.volume, where, 5)
+    return clone(forecaster).set_params(rules=checked_rules(schema.rules, warn=False)), X, y, whole
+
+
+def rolling_forecasts(
+    forecaster: HierarchicalForecaster,
+    X: Frame,
+    y: Any,
+    folds: Iterable[tuple[Ints, Ints]],
+    unloaded: Rows,
+) -> Iterator[tuple[Outcome, ForecastResult]]:
+    """Fit at the first of the origins, update for the others, and give what happened after each."""
+
+    def rows(positions: Ints) -> tuple[Frame, Any]:
+        return as_table(X)[positions].to_native(), _safe_indexing(y, positions)
+
+    seen = None
+    for train, test in folds:
+        if seen is None:
+            forecaster.fit(*rows(train))
+        else:
+            forecaster.update(*rows(train[~np.isin(train, seen)]))
+        seen = train
+        columns: Any = forecaster.time_col, forecaster.gaps, forecaster.available_col
+        outcome = Outcome.read(forecaster.history_, *rows(test), *columns).without(unloaded)
+        yield outcome, forecaster.forecast_result(outcome.X, hindsight=True)
+
+
 def _run(
     forecaster: HierarchicalForecaster,
     X: Frame,
@@ -143,24 +178,13 @@ def _run(
     period: Any,
     unloaded: Rows,
 ) -> list[tuple[Frame, list[Finding]]]:
-    """Fit at the first of the origins, and update for the others."""
-
-    def rows(positions: Ints) -> tuple[Frame, Any]:
-        return as_table(X)[positions].to_native(), _safe_indexing(y, positions)
-
-    results, seen = [], None
-    for train, test in folds:
-        if seen is None:
-            forecaster.fit(*rows(train))
-        else:
-            forecaster.update(*rows(np.setdiff1d(train, seen)))
-        seen = train
-        columns: Any = forecaster.time_col, forecaster.gaps, forecaster.available_col
-        outcome = Outcome.read(forecaster.history_, *rows(test), *columns).without(unloaded)
-        result = forecaster.forecast_result(outcome.X, hindsight=True)
-        frame = _beside(outcome, result, quantiles, period, forecaster.horizon)
-        results.append((frame, outcome.left_out(unloaded.calendar)))
-    return results
+    return [
+        (
+            _beside(outcome, result, quantiles, period, forecaster.horizon),
+            outcome.left_out(unloaded.calendar),
+        )
+        for outcome, result in rolling_forecasts(forecaster, X, y, folds, unloaded)
+    ]
 
 
 def _beside(

@@ -117,12 +117,17 @@ class Sampler:
         cells = self.distribution
         if cells.power is None:
             return self.scale + shock + self.width * _tailed(z)
-        sales = self.scale * shock * _surprise(cells.power, self.width, z)
+        sales = shock * self.rates(z)
         is_poisson = cells.is_poisson & (sales < _MOST_POISSON_MEAN)
         is_rounded = cells.is_whole & ~is_poisson
         sales[is_poisson] = rng.poisson(sales[is_poisson])
         sales[is_rounded] = np.floor(sales[is_rounded] + rng.random(is_rounded.sum()))
         return sales
+
+    def rates(self, z: Floats) -> Floats:
+        """Give the forecast of demand times its surprise, before any rounding or Poisson noise."""
+        assert self.distribution.power is not None
+        return self.scale * _surprise(self.distribution.power, self.width, z)
 
 
 def _tailed(z: Any) -> Floats:

@@ -1,5 +1,6 @@
 """The one place that finishes a plan or a path: overrides, bounds, closures and whole units."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, Periods, Spans, as_table, to_floats
+from skforecast_hier._panel import END, Calendar, Periods, Spans, as_table, name_rows, to_floats
+from skforecast_hier._panel._times import STAMP
 from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier.forecasting._source import Source
 from skforecast_hier.hierarchy import Hierarchy
@@ -15,6 +17,7 @@ from skforecast_hier.reconciliation._limits import node_limits
 from skforecast_hier.reconciliation._proportions import ProportionalHold
 from skforecast_hier.reconciliation._span_limits import SpanLimits
 from skforecast_hier.reconciliation._whole_units import WholeUnits
+from skforecast_hier.sales import SalesDataWarning
 
 _REMEDY = (
     "Correct or drop one of them. No series can sell less than nothing, and one that is closed "
@@ -139,6 +142,8 @@ class Finisher:
 
     def _read(self, frame: Frame) -> SpanLimits:
         table, hierarchy = as_table(frame, "overrides"), self.hierarchy
+        if END not in table.columns and f"{self.source.time_col}_end" in table.columns:
+            table = table.rename({f"{self.source.time_col}_end": END})
         if not {"forecast", "revenue"} & set(table.columns):
             raise ValueError(
                 "overrides needs the column 'forecast' or 'revenue', to hold its values."
@@ -169,7 +174,24 @@ class Finisher:
         }
         for problem, is_wrong in problems.items():
             new.refuse(is_wrong, "overrides", hierarchy, problem)
+        self._warn_of_week_dates(new)
         return new
+
+    def _warn_of_week_dates(self, limits: SpanLimits) -> None:
+        """Warn of spans from one week's date to another's, which cover one day of one of them."""
+        calendar, spans = self.calendar, limits.spans
+        if calendar.unit != "day" or calendar.step == 1:
+            return
+        edges = np.array([spans.start, spans.stop]).astype(STAMP)
+        days = edges.astype("M8[D]").astype(np.int64) - [[0], [1]]
+        is_odd = ((days - calendar.start) % calendar.step == 0).all(axis=0)
+        if (is_odd := is_odd & (edges != edges.astype("M8[M]")).any(axis=0)).any():
+            message = (
+                f"{name_rows(limits.row[is_odd], 'overrides')} ({spans.show(is_odd.argmax())}) "
+                f"covers one day of its {'first' if calendar.dated_by_end else 'last'} period, as "
+                "a span is counted in days. For whole periods, give their first and their last day."
+            )
+            warnings.warn(message, SalesDataWarning, stacklevel=7)
 
     def _sold_within(self, limits: SpanLimits) -> Floats:
         """Give what each limit's node has sold in its span up to the origin."""

@@ -58,9 +58,13 @@ def path_drawer(
 def _normal_errors(std: Floats, rng: np.random.Generator) -> Floats:
     """Draw steps by nodes, given a stack of the standard deviations that pass and that last."""
     passing, moves = rng.standard_normal(std.shape)
+    return np.asarray(std[0] * passing + std[1] * standard_walk(moves))
+
+
+def standard_walk(moves: Floats) -> Floats:
+    """Turn independent standard normal rows into a random walk whose rows have variance 1."""
     times = walk_times(len(moves))[:, None]
-    walk = np.cumsum(moves * np.sqrt(np.diff(times, axis=0, prepend=0)), axis=0) / np.sqrt(times)
-    return np.asarray(std[0] * passing + std[1] * walk)
+    return np.cumsum(moves * np.sqrt(np.diff(times, axis=0, prepend=0)), axis=0) / np.sqrt(times)
 
 
 def _shock_variances(hierarchy: Hierarchy, size: Floats, variance: Floats) -> Floats:

@@ -12,10 +12,13 @@ from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.forecasting._distribution import Distribution
 from skforecast_hier.forecasting._finishing import Finisher
 from skforecast_hier.forecasting._paths import path_drawer
+from skforecast_hier.forecasting._series_paths import SeriesPaths
 
 #: Quantiles take as many paths as make this many cells, which is a few seconds, within these
 #: counts.
 _CELLS, _FEWEST_PATHS, _MOST_PATHS = 40_000_000, 200, 2000
+#: Holding a path within bounds takes as long as drawing this many cells.
+_CELLS_PER_HOLD = 100_000
 #: Below this many cells in a path, threads only wait for each other.
 _THREADED_CELLS = 10_000
 
@@ -32,6 +35,12 @@ class Simulation:
     @cached_property
     def _draw(self) -> Callable[[np.random.Generator], Floats]:
         return path_drawer(self.finisher.hierarchy, self.distribution, self.lasting_share)
+
+    def series_paths(self, n_paths: int) -> SeriesPaths:
+        """Prepare paths of the series, each on its own."""
+        series = slice(self.finisher.hierarchy.n_aggregates, None)
+        cells = self.distribution.take((slice(None), series))
+        return SeriesPaths(cells, self.lasting_share[series], n_paths, self.seed)
 
     def each_path(self, n_paths: int, use: Callable[[int, Floats], None]) -> None:
         """Call `use` with the number of each path, and its sales by step and series."""
@@ -79,7 +88,8 @@ class Simulation:
         from any forecast. Only the cells that `is_counted` are summed.
         """
         finisher, hierarchy = self.finisher.without_overrides(), self.finisher.hierarchy
-        usual = np.clip(_CELLS // finisher.planned.size, _FEWEST_PATHS, _MOST_PATHS)
+        cost = finisher.planned.size + _CELLS_PER_HOLD * bool(len(finisher.limits))
+        usual = np.clip(_CELLS // cost, _FEWEST_PATHS, _MOST_PATHS)
         size = (
             (len(finisher.steps), hierarchy.n_aggregates)
             if periods is None

@@ -9,6 +9,7 @@ from skforecast_hier.inspection._plot_forecasts import (
     ExplanationDisplay,
     ForecastDisplay,
 )
+from skforecast_hier.inspection._plot_service import ServiceDisplay
 from skforecast_hier.inspection._plot_tuning import (
     ParetoFrontDisplay,
     SplitDisplay,
@@ -22,6 +23,7 @@ __all__ = [
     "ForecastDisplay",
     "ParetoFrontDisplay",
     "PriceResponseDisplay",
+    "ServiceDisplay",
     "SplitDisplay",
     "TweedieProfileDisplay",
     "UpliftDisplay",

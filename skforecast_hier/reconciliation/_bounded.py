@@ -20,6 +20,7 @@ from skforecast_hier.reconciliation._projection import Projection
 
 FULL_STEPS = 20
 MAX_ROUNDS = 1000
+_MANY_ROUNDS = 200
 #: The variance of a bounded sum without a forecast, over that of its series together.
 UNINFORMED = 1e12
 REMEDY = "Free or relax one of them in fixed=, bounds= or nonnegative=."
@@ -40,8 +41,10 @@ def conflict(names: Iterable[Any], lower: Floats, upper: Floats, remedy: str = R
     """Describe constraints that cannot all hold."""
 
     def describe(name: Any, low: float, high: float) -> str:
-        limits = [f"{sign} {at:g}" for sign, at in [(">=", low), ("<=", high)] if np.isfinite(at)]
-        return f"{name} " + (f"= {low:g}" if low == high else " and ".join(limits))
+        limits = [
+            f"{sign} {at:.10g}" for sign, at in [(">=", low), ("<=", high)] if np.isfinite(at)
+        ]
+        return f"{name} " + (f"= {low:.10g}" if low == high else " and ".join(limits))
 
     described = listing(map(describe, names, lower, upper), 10)
     return f"These constraints conflict, so they cannot all hold: {described}. {remedy}"
@@ -128,7 +131,7 @@ def _solve(projection: Projection, state: _Periods, out: Floats) -> None:
             slow = settled & (violation > np.maximum(0.01 * state.violation, tolerance[:, 0]))
             stalled = violation >= state.violation
             done = settled & (violation <= np.where(stalled, _ROUNDING, _TOLERANCE) * size)
-            _check_feasible(projection, state, springs * moved, settled & ~done, size)
+            _check_feasible(projection, state, springs * moved, settled & ~done, size, number)
             lagging = slow[:, None] & (np.abs(moved) > 0.01 * violation[:, None])
             growth = np.where(lagging & (state.stiffness < _STIFFEST), 10.0, 1.0)
             state.shift, state.stiffness = (state.shift + moved) / growth, state.stiffness * growth
@@ -206,16 +209,24 @@ def _line_search(state: _Periods, springs: Floats, forecast: Floats, gradient: F
 
 
 def _check_feasible(
-    projection: Projection, state: _Periods, forces: Floats, rows: Mask, size: Floats
+    projection: Projection, state: _Periods, forces: Floats, rows: Mask, size: Floats, n_rounds: int
 ) -> None:
-    """Raise if the bounds only push against each other: by Farkas' lemma, they conflict."""
+    """Raise if the bounds only push against each other: by Farkas' lemma, they conflict.
+
+    The proof is lost in rounding error if they miss each other by very little. After many rounds,
+    it is enough that their forces on the series cancel.
+    """
     for row in np.flatnonzero(rows & forces[:, projection.is_sum].any(axis=1)):
         force, lower, upper = forces[row], state.lower[row], state.upper[row]
         bound = np.where(force > 0, upper, lower)
         force = np.where(np.isfinite(bound), force, 0)
         net = np.abs(projection.on_series(force)).sum()
         gap = -force[force != 0] @ bound[force != 0]
-        if gap > size[row] * (1e3 * net + _TOLERANCE * np.abs(force).sum()):
+        cancels = (
+            n_rounds > _MANY_ROUNDS
+            and net < 1e-4 * np.abs(projection.on_series(np.abs(force))).sum()
+        )
+        if gap > size[row] * (1e3 * net * (not cancels) + _TOLERANCE * np.abs(force).sum()):
             nodes = np.flatnonzero(np.abs(force) > 1e-3 * np.abs(force).max())
             message = conflict((projection.labels[i] for i in nodes), lower[nodes], upper[nodes])
             raise ConflictError(message, state.index[row], nodes)

@@ -16,11 +16,13 @@ from typing import Self
 import numpy as np
 
 from skforecast_hier._panel._grids import observed_mean, ratio, zero_filled
-from skforecast_hier._typing import Floats
+from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.hierarchy import Hierarchy
 
 #: The penalties that are tried, where a past period's features have a mean square of about 1.
 _PENALTIES = np.logspace(6, -6, 25)
+#: The share of the periods at each end that the penalty is chosen on.
+_END_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,11 @@ class LearnedCorrection:
 
     @classmethod
     def fit(cls, hierarchy: Hierarchy, residuals: Floats, base: Floats | None) -> Self:
-        """Choose the penalty with the least error when each period is left out in turn."""
+        """Choose the penalty with which the first and the last periods best predict each other.
+
+        Errors last, and forecasts from several origins repeat the same periods. So leaving out one
+        period at a time would reward learning its neighbours by heart.
+        """
         # Actuals add up, so the residuals have the gaps of the forecasts with the other sign.
         features = _features(hierarchy, -residuals if base is None else base)
         is_used = ~hierarchy.is_series | (base is not None)
@@ -57,24 +63,33 @@ class LearnedCorrection:
         variances = observed_mean(errors**2, axis=0)
         errors *= np.sqrt(ratio(hierarchy.level_shares(np.sqrt(variances)), variances, 0))
 
-        values, vectors = np.linalg.eigh(features @ features.T)
-        products = errors @ errors.T
-
-        def inverse(penalty: float) -> Floats:
-            return np.asarray(vectors / (values.clip(0) + penalty) @ vectors.T)
-
-        def left_out_loss(penalty: float) -> float:
-            """With A for the inverse, period t's error when left out is ``(A R)[t] / A[t, t]``."""
-            rows = (own := inverse(penalty)) / own.diagonal()[:, None]
-            return float(np.vdot(rows @ products, rows))
-
-        penalty = float(min(_PENALTIES, key=left_out_loss))
-        return cls(hierarchy, scale, features, inverse(penalty) @ series, penalty)
+        kernel, products = features @ features.T, errors @ errors.T
+        ends = np.arange(len(kernel))[: max(round(_END_SHARE * len(kernel)), 1)]
+        losses = _losses(kernel, products, ends, -1 - ends) + _losses(
+            kernel, products, -1 - ends, ends
+        )
+        penalty = float(_PENALTIES[losses.argmin() if len(kernel) > 1 else 0])
+        coefficients = np.linalg.solve(kernel + penalty * np.eye(len(kernel)), series)
+        return cls(hierarchy, scale, features, coefficients, penalty)
 
     def __call__(self, base: Floats) -> Floats:
         """Give the correction of shape (n_periods, n_series)."""
         similarity = (_features(self.hierarchy, base) * self.scale) @ self.features.T
         return similarity @ self.coefficients
+
+
+def _losses(kernel: Floats, products: Floats, train: Ints, test: Ints) -> Floats:
+    """Give each penalty's squared error on `test`, less that of no correction.
+
+    With H for the map from the errors E of `train` to the prediction, and ``products = E E'``, that
+    is ``|H E| ** 2 - 2 <H E, E[test]>``.
+    """
+    values, vectors = np.linalg.eigh(kernel[np.ix_(train, train)])
+    similarity = kernel[np.ix_(test, train)] @ vectors
+    own = vectors.T @ products[np.ix_(train, train)] @ vectors
+    shared = products[np.ix_(test, train)] @ vectors
+    maps = (similarity / (values.clip(0) + penalty) for penalty in _PENALTIES)
+    return np.array([np.vdot(H, H @ own - 2 * shared) for H in maps])
 
 
 def _features(hierarchy: Hierarchy, base: Floats) -> Floats:

@@ -28,12 +28,18 @@ _ROUNDING = 1e-11
 
 
 class ProportionalHold:
-    """Hold cells within `limits`. Those that are not `is_open` stay as they are."""
+    """Hold cells within `limits`. Those that are not `is_open` stay as they are.
 
-    def __init__(self, limits: CellLimits, is_open: Mask, nonnegative: bool) -> None:
-        self.limits, self.nonnegative = limits, nonnegative
+    With `by_price`, cells of different prices are in different blocks, so their mix can change.
+    """
+
+    def __init__(
+        self, limits: CellLimits, is_open: Mask, nonnegative: bool, by_price: bool = False
+    ) -> None:
+        self.limits, self.is_open, self.nonnegative = limits, is_open, nonnegative
+        self.sums = limits.matrix if by_price else limits.shares
         # Cells are in the same sums if they add up the same random numbers, one for each sum.
-        signature = np.random.default_rng(0).uniform(1, 2, len(limits.lower)) @ limits.shares
+        signature = np.random.default_rng(0).uniform(1, 2, len(limits.lower)) @ self.sums
         self.cells = np.flatnonzero(is_open & (signature != 0))
         self.block = np.unique(signature[self.cells], return_inverse=True)[1]
 
@@ -68,6 +74,9 @@ class ProportionalHold:
         try:
             change = self._project(matrix, totals, variances, lower, upper) - totals
         except ConflictError as error:
+            if self.sums is not limits.matrix:  # units and money may still agree with another mix
+                by_price = ProportionalHold(limits, self.is_open, self.nonnegative, by_price=True)
+                return by_price(values, stand_ins)
             raise limits.conflict(rows[error.nodes[error.nodes < len(rows)]]) from None
         new = values + spread @ change
         new[np.abs(new) <= _ROUNDING * np.abs(values)] = 0

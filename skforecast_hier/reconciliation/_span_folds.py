@@ -72,7 +72,7 @@ class SpanFold:
     @property
     def _outside_problem(self) -> str:
         return (
-            f"The span reaches past the horizon of the single periods, which runs "
+            f"The span reaches outside the horizon of the single periods, which runs "
             f"{self.periods.show()}. Shorten it, or forecast those periods too. If a week's "
             "date is its last day, pass label='end'."
         )

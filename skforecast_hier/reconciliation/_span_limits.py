@@ -118,6 +118,7 @@ class SpanLimits:
             sold = f", with {self.so_far[i]:g} sold so far," if self.so_far[i] else ""
             return row + self.describe(i, hierarchy) + sold
 
+        numbers = numbers[np.argsort(self.row[numbers] < 0, kind="stable")]  # the rows come first
         lower, upper = self.lower[numbers], self.upper[numbers]
         return ConflictError(conflict(map(name, numbers), lower, upper, remedy))
 

@@ -100,13 +100,16 @@ def test_a_monthly_revenue_plan_meets_a_budget(run, future):
     ]
     with pytest.raises(SystemExit, match="no column 'price'"):
         run(command)
+    Path("budget.csv").write_text("store,ds,ds_end,forecast\nS1,Mar 2023,Apr 2023,900\n")
+    with pytest.raises(SystemExit, match="'Apr 2023' in the column 'ds_end' is no day"):
+        run(command)
 
 
 def test_a_fiscal_calendar_comes_from_a_file(run, files):
     Path("fiscal.csv").write_text(
         "name,ds,ds_end\nP2,06/02/2023,12/03/2023\nP3,13/03/2023,09/04/2023\n"
     )
-    run(f"{FORECAST} --period fiscal.csv --out plan.csv")
+    run(f"{FORECAST} --period fiscal.csv --out plan.csv --report plan.html")
     assert pd.read_csv("plan.csv").ds_end[:2].tolist() == ["2023-03-12", "2023-04-09"]
     run("backtest sales.csv --horizon 3 --origins 2 --period month --out results.csv")
     assert pd.read_csv("results.csv").ds.str.endswith("-01").all()

@@ -289,3 +289,37 @@ def test_aggregate_backtest_and_evaluate_take_the_same_periods(model):
     bare = weekly[["level", "unique_id", "cutoff", "ds", "y", "forecast"]]
     scores = sh.evaluate(bare, history=hierarchy.aggregate(sales), period="MS")
     assert_allclose(scores.wrmsse, summed.wrmsse, rtol=0.02)
+
+
+def test_budgets_that_miss_each_other_by_a_cent_conflict(model):
+    parts = {"total": 6000.01, "store=S0": 3000, "store=S1": 3000}
+    overrides = pd.concat(
+        budget(k, "2024-02-01", "2024-02-29", revenue=v) for k, v in parts.items()
+    )
+    with pytest.raises(ValueError, match=r"row 0: .*= 6000\.01.*row 2"):
+        model.forecast(overrides=overrides)
+
+
+def test_units_and_money_of_one_node_change_the_mix(model):
+    units, money = model.forecast(period="MS", revenue=True).loc[1, ["forecast", "revenue"]]
+    values = {"forecast": units}, {"revenue": 0.97 * money}
+    overrides = pd.concat(budget("total", "2024-02-01", "2024-02-29", **own) for own in values)
+    plan = model.forecast(overrides=overrides, period="MS", revenue=True)
+    assert plan.loc[1, ["forecast", "revenue"]].tolist() == [units, 0.97 * money]
+    assert sh.is_coherent(plan, model.hierarchy_, value_col="revenue")
+
+
+def test_ends_as_people_type_them(model):
+    overrides = pd.DataFrame(
+        {
+            "unique_id": "s08",
+            "ds": "2024-01-15",
+            "ds_end": ["", "2024-01-28"],
+            "forecast": [50, 170],
+        }
+    )
+    assert_allclose(node(model.forecast(overrides=overrides), "s08")[:2], [50, 120])
+    with pytest.raises(ValueError, match="'2024-02', but must be a span's last day"):
+        model.forecast(overrides=overrides.assign(ds_end=["", "2024-02"]))
+    with pytest.warns(sh.SalesDataWarning, match="row 1 of overrides.*one day of its last"):
+        model.forecast(overrides=overrides.assign(ds_end=["", "2024-01-22"]))

@@ -177,7 +177,7 @@ def test_whole_units_keep_a_fixed_span(last):
     ("extra", "options", "message"),
     [
         (span("a", "2024-01-10", "2024-01-09"), {}, r"row 16 of forecasts.*ends before it starts"),
-        (span("a", "2024-01-10", "2024-01-29"), {}, r"row 16 of forecasts.*past the horizon"),
+        (span("a", "2024-01-10", "2024-01-29"), {}, r"row 16 of forecasts.*outside the horizon"),
         (span("a", "2024-01-01", "2024-01-14"), {"method": "mint_shrink"}, "across time"),
         (
             span("a", "2024-01-01", "2024-01-14"),

@@ -64,3 +64,14 @@ def test_long_frames_and_constraints(with_actuals):
         ahead, hierarchy, method="erm", residuals=past, fixed=["total"], nonnegative=True
     )
     assert_allclose(wide_values(held, hierarchy)[:, 0], base[60:, 0])
+
+
+def test_as_a_postprocessor_it_does_not_learn_the_holdout_by_heart():
+    sales = sh.make_retail_panel(n_items=16, n_stores=3, n_periods=120)
+    model = sh.HierarchicalForecaster(levels=[[], ["store"]], horizon=13, blend={"smoothing": 1})
+    errors = []
+    for method in "bottom_up", "erm":
+        model.set_params(postprocessor=sh.ReconcilerTransformer(method=method))
+        results = sh.backtest(model, sales.drop(columns="y"), sales.y, cv=2)
+        errors.append(sh.evaluate(results, by=None).wrmsse.item())
+    assert errors[1] < 1.1 * errors[0]
