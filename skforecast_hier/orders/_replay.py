@@ -106,8 +106,9 @@ def replay_orders(
     >>> forecaster = HierarchicalForecaster(levels=[[], ["store"]], horizon=4)
     >>> X, y = sales.drop(columns="y"), sales["y"]
     >>> replay = replay_orders(forecaster, X, y, lead_time=1, fill_rate=[0.8, 0.98], n_periods=8)
-    >>> replay.query("level == 'total' and policy ==
-    'fill_rate'")["mean_stock"].is_monotonic_increasing True
+    >>> total = replay.query("level == 'total' and policy == 'fill_rate'")
+    >>> total["mean_stock"].is_monotonic_increasing
+    True
     """
     given = dict(locals())
     forecaster, X, y, whole = read_whole_table(forecaster, X, y, "check_sales")
