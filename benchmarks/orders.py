@@ -124,8 +124,8 @@ def scale():
     header(f"{len(stock):,} series", "Seconds", "Memory beyond the forecaster, GB")
     for text, work in {
         "`forecast`": forecaster.forecast,
-        "Orders for a fill rate": lambda: sh.plan_orders(
-            forecaster, stock, lead_time=2, fill_rate=0.95
+        "Orders for a fill rate of 98%": lambda: sh.plan_orders(
+            forecaster, stock, lead_time=2, fill_rate=0.98
         ),
         "Orders for the least cost": lambda: sh.plan_orders(
             forecaster, stock, lead_time=2, **COSTS

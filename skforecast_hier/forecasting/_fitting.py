@@ -28,7 +28,7 @@ from skforecast_hier.models._noise import Noise
 from skforecast_hier.sales._assortment import Assortment
 
 #: Besides one horizon, a history needs this many periods: to learn from, and to hold out.
-_SPARE_PERIODS = 3
+SPARE_PERIODS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +60,12 @@ class FittedHierarchy:
     @classmethod
     def fit(cls, assortment: Assortment, settings: Settings, done: Callable[[], None]) -> Self:
         """Fit everything, and call `done` after each partition."""
-        if assortment.n_periods < settings.horizon + _SPARE_PERIODS:
+        if assortment.n_periods < settings.horizon + SPARE_PERIODS:
             raise ValueError(
                 f"Too little history: {settings.schema.time_col!r} spans {assortment.n_periods} "
                 f"periods ({assortment.calendar}), also for the series "
                 f"{assortment.keys.labels[0]!r}, and horizon={settings.horizon} needs at least "
-                f"{settings.horizon + _SPARE_PERIODS}. Pass more history, or lower horizon."
+                f"{settings.horizon + SPARE_PERIODS}. Pass more history, or lower horizon."
             )
         task = Task(settings.horizon + assortment.n_spare_steps(), assortment.signed, settings.seed)
         holdout = Holdout.plan(len(assortment.keys), assortment.n_periods, task.horizon)

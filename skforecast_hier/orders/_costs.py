@@ -37,7 +37,7 @@ def cheapest_order(outlook: Outlook, terms: Terms, holding: Floats, shortage: Fl
         low[rows], high[rows] = np.where(pays, [middle + 1, high[rows]], [low[rows], middle])
 
     order, least = low * pack, terms.least_order
-    if len(rows := np.flatnonzero((order < least) & (least > 1))):
+    if len(rows := np.flatnonzero((order < least) & (least > np.minimum(pack, 1)))):
         pays = gains.of(rows, np.zeros(len(rows)), least[rows]) > 0
         order[rows] = least[rows] * (pays | gains.pays_in_the_end(rows, least[rows]))
     return order

@@ -8,13 +8,15 @@ import numpy as np
 from skforecast_hier._panel import Coded, blocks, group, new_frame
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Frame, Ints
-from skforecast_hier.forecasting import ForecastResult
+from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
 from skforecast_hier.orders._costs import cheapest_order
 from skforecast_hier.orders._outlook import Outlook
 from skforecast_hier.orders._stock import AIMS, StockTable, Terms
 
 #: By default there are as many paths as make this many for all series, within these counts.
-_SERIES_PATHS, _FEWEST_PATHS, _MOST_PATHS = 2**20, 2**7, 2**14
+_SERIES_PATHS, _FEWEST_PATHS, _MOST_PATHS = 2**20, 2**8, 2**14
+#: A high aim takes more, so that this many paths lie beyond it.
+_TAIL_PATHS = 10
 _PATHS_LIMIT = 2**20
 #: Series are worked on in blocks of this many cells, which stay in the processor's cache.
 _BLOCK_CELLS = 400_000
@@ -25,6 +27,12 @@ class Policy(NamedTuple):
 
     aim: Mapping[str, Floats]
     due: Floats
+
+    @property
+    def highest_chance(self) -> float:
+        """The highest service that any series aims at, which for costs is the newsvendor's."""
+        values = list(self.aim.values())
+        return float(np.max(values[1] / (values[0] + values[1]) if len(values) > 1 else values[0]))
 
 
 def plan_orders(
@@ -75,7 +83,7 @@ def plan_orders(
         As in :meth:`HierarchicalForecaster.forecast`. Demand is still uncertain around an override.
     n_paths : int, optional
         The paths of each series, rounded up to a power of 2. By default from 16,384 for a few
-        series to 128 for over 8,000.
+        series to 256 for over 4,000, and more for an aim above 0.96.
 
     Returns
     -------
@@ -126,14 +134,19 @@ def decide(
     policies: Sequence[Policy],
     n_paths: int | None,
     explain: bool = False,
+    delay: int = 0,
 ) -> list[dict[str, Floats]]:
-    """Give the ``order`` of some series under each policy, from the same paths, and any reasons."""
+    """Give the ``order`` of some series under each policy, from the same paths, and any reasons.
+
+    With a `delay`, they are placed that many steps after the origin. The last step then stands in
+    for any that the forecast lacks.
+    """
     if result.source.fitted.task.signed:
         raise ValueError(
             "Orders need sales that are demand, and these were read as signed. Fit on the sales "
             "without their returns, or pass rules=SalesRules(signed=False)."
         )
-    n_paths = _path_count(n_paths, len(series))
+    n_paths = _path_count(n_paths, len(series), policies)
     paths, looks_ahead = (
         result.simulation.series_paths(n_paths),
         any("holding_cost" in p.aim for p in policies),
@@ -142,7 +155,9 @@ def decide(
     def in_block(rows: Ints) -> list[dict[str, Floats]]:
         own, found = terms.take(rows), []
         lead, review = int(own.lead_time[0]), int(own.review_period[0])
-        demand = paths.draw(series[rows], len(result.forecast) if looks_ahead else lead + review)
+        n_steps = max((len(result.forecast) - delay) * looks_ahead, lead + review)
+        steps = np.arange(delay, delay + n_steps).clip(None, len(result.forecast) - 1)
+        demand = paths.draw(series[rows], steps[-1] + 1)[steps if delay else slice(None)]
         for policy in policies:
             outlook = Outlook.simulate(demand, policy.due[:, rows], lead, review)
             order = _order(
@@ -180,8 +195,13 @@ def _order(outlook: Outlook, terms: Terms, aim: Mapping[str, Floats]) -> Floats:
 
 
 def _forecast(forecaster: Any, X_future: Frame, overrides: Frame) -> ForecastResult:
+    if isinstance(forecaster, HierarchicalForecaster):
+        return forecaster.forecast_result(X_future, overrides=overrides)
     if not isinstance(forecaster, ForecastResult):
-        return forecaster.forecast_result(X_future, overrides=overrides)  # type: ignore[no-any-return]
+        raise TypeError(
+            "Orders need the paths of a fitted forecaster, so pass that or its forecast_result(), "
+            f"and not a {type(forecaster).__name__}."
+        )
     if X_future is not None:
         raise ValueError("A ForecastResult has its X_future already. Pass the forecaster instead.")
     return forecaster if overrides is None else forecaster.overridden(overrides)
@@ -200,9 +220,11 @@ def _aim(given: Mapping[str, Any], stock: StockTable) -> tuple[str, ...]:
     return aims[0]
 
 
-def _path_count(n_paths: int | None, n_series: int) -> int:
+def _path_count(n_paths: int | None, n_series: int, policies: Sequence[Policy]) -> int:
     if n_paths is None:
-        n_paths = int(np.clip(_SERIES_PATHS // n_series, _FEWEST_PATHS, _MOST_PATHS))
+        highest = max(policy.highest_chance for policy in policies)
+        wanted = max(_SERIES_PATHS / n_series, _TAIL_PATHS / max(1 - highest, 1e-9))
+        n_paths = int(np.clip(wanted, _FEWEST_PATHS, _MOST_PATHS))
     if not 1 <= n_paths <= _PATHS_LIMIT:
         raise ValueError(f"n_paths must be from 1 to {_PATHS_LIMIT:,}, not {n_paths}.")
     return 1 << (int(n_paths) - 1).bit_length()

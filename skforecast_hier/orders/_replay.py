@@ -11,6 +11,7 @@ from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
 from skforecast_hier.forecasting._backtest import read_whole_table, rolling_forecasts
+from skforecast_hier.forecasting._fitting import SPARE_PERIODS
 from skforecast_hier.metrics._outcome import Outcome
 from skforecast_hier.orders._planning import Policy, decide
 from skforecast_hier.orders._shelves import Shelves
@@ -118,10 +119,10 @@ def replay_orders(
     table = StockTable(stock, hierarchy, np.ones(hierarchy.n_series, dtype=bool)).sorted()
     terms = table.terms(given, forecaster.horizon)
     n_settling = int((terms.lead_time + terms.review_period).max())
-    if not n_settling < n_periods < whole.n_periods:
+    if not n_settling < n_periods <= (most := whole.n_periods - forecaster.horizon - SPARE_PERIODS):
         raise ValueError(
             f"n_periods={n_periods} must be more than the {n_settling} of the lead time and the "
-            f"review period, and less than the table's {whole.n_periods}."
+            f"review period, and at most {most}, which leaves the history for a first fit."
         )
     policies = _policies(given, table, terms)
     shelves = Shelves(len(policies), forecaster.horizon, terms)
@@ -129,12 +130,12 @@ def replay_orders(
     forecasts = _forecasts(forecaster, X, y, whole, range(start, whole.n_periods, every), refit)
     for outcome, result, n_steps in forecasts:
         series = positions(outcome.history.keys.labels, whole.keys.labels)
-        shelves.start(series, result.series_forecast)
+        shelves.start(series, result.series_forecast, (start - outcome.history.n_periods) % every)
         recent = observed_mean(outcome.history.sales[:, -_RECENT_PERIODS:], default=0)
-        _place_orders(shelves, policies, result, recent, series, n_paths)
         demand = np.full((n_steps, hierarchy.n_series), np.nan)
         demand[: len(outcome.actual), series] = outcome.actual[:n_steps]
-        for period in demand:
+        for delay, period in enumerate(demand):  # a review may follow closed days
+            _place_orders(shelves, policies, result, recent, series, n_paths, delay)
             shelves.sell(period)
 
     costs = [list(own.aim.values()) for own in policies if own.name == "cost"]
@@ -219,6 +220,7 @@ def _place_orders(
     recent: Floats,
     series: Ints,
     n_paths: int | None,
+    delay: int,
 ) -> None:
     """Order those of the forecast's `series` whose review has come, given their `recent` sales."""
     own = np.flatnonzero(shelves.age[series] >= shelves.next_review[series])
@@ -231,14 +233,13 @@ def _place_orders(
         for policy, own_due in zip(policies, due, strict=True)
         if COVER not in policy.aim
     ]
-    orders = [found["order"] for found in decide(result, own, terms, ours, n_paths)]
+    orders = [found["order"] for found in decide(result, own, terms, ours, n_paths, delay=delay)]
     n_ahead = (terms.lead_time + terms.review_period).astype(np.intp)
-    ahead = np.cumsum(result.series_forecast, axis=0)[n_ahead - 1, own] / n_ahead
+    steps = np.arange(delay, delay + n_ahead.max()).clip(None, len(result.forecast) - 1)
+    ahead = np.cumsum(result.series_forecast[steps], axis=0)[n_ahead - 1, own] / n_ahead
     rates = {COVER: recent[own], FORECAST_COVER: ahead}
     for policy, own_due in zip(policies[len(ours) :], due[len(ours) :], strict=True):
         orders.append(
-            terms.rounded_up(
-                (policy.aim[COVER][series] * rates[policy.name] - own_due.sum(axis=0)).round()
-            )
+            terms.nearest(policy.aim[COVER][series] * rates[policy.name] - own_due.sum(axis=0))
         )
     shelves.order(series, np.array(orders))

@@ -28,14 +28,16 @@ class Shelves:
         self.n_scored, self.demand = np.zeros((2, n_series))
         self.lost, self.held, self.n_met = np.zeros((3, n_policies, n_series))
 
-    def start(self, series: Ints, forecast: Floats) -> None:
-        """Start those of some series that have not yet, given their forecast by step."""
+    def start(self, series: Ints, forecast: Floats, wait: int) -> None:
+        """Start any of these series that is new, `wait` periods before its first review."""
         is_new = self.age[series] < 0
         new, steps = series[is_new], np.arange(self.due.shape[1])[:, None]
         on_order = np.cumsum(
             forecast[: len(steps), is_new] * (steps < self.terms.lead_time[new]), axis=0
         )
-        self.due[:, :, new], self.age[new] = np.diff(on_order.round(), axis=0, prepend=0), 0
+        unit = np.minimum(self.terms.pack_size[new], 1)
+        self.due[:, :, new] = np.diff((on_order / unit).round() * unit, axis=0, prepend=0)
+        self.age[new], self.next_review[new] = 0, wait
 
     def order(self, series: Ints, orders: Floats) -> None:
         """Place each policy's orders of some series."""
@@ -63,10 +65,11 @@ class Shelves:
         """Give each measure by policy and node. `costs` are any of holding and shortage."""
         demand, n_scored = hierarchy.sum_up(np.array([self.demand, self.n_scored]))
         lost = hierarchy.sum_up(self.lost)
+        share_of_time = self.age.clip(0) / self.age.max()  # a launch holds no stock before it
         scores = {
             "fill_rate": 1 - ratio(lost, demand),
             "service_level": ratio(hierarchy.sum_up(self.n_met), n_scored),
-            "mean_stock": hierarchy.sum_up(ratio(self.held, self.n_scored, 0)),
+            "mean_stock": hierarchy.sum_up(ratio(self.held, self.n_scored, 0) * share_of_time),
             "demand": np.broadcast_to(demand, lost.shape),
             "lost_sales": lost,
         }

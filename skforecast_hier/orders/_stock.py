@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Mapping
 from copy import copy
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,10 @@ class Terms(NamedTuple):
     def least_order(self) -> Floats:
         """The smallest order that can be placed."""
         return np.ceil(self.min_order / self.pack_size - _ROUNDING).clip(1) * self.pack_size
+
+    def nearest(self, wanted: Floats) -> Floats:
+        """Round to the nearest number of packs, and up to the minimum."""
+        return self.rounded_up(wanted - self.pack_size / 2)
 
     def rounded_up(self, wanted: Floats) -> Floats:
         """Give the least order that can be placed and is at least `wanted`."""
@@ -110,7 +115,11 @@ class StockTable:
             )
             self.refuse(~test(values), f"has a wrong or empty {given!r}, which must {words}")
             return values
-        if given is None or np.ndim(given) or not (np.isfinite(given) and test(np.float64(given))):
+        if given is None:
+            raise ValueError(f"{name} is required. Pass a number, or name a column of stock.")
+        if not (
+            isinstance(given, Real) and np.isfinite(value := np.float64(given)) and test(value)
+        ):
             raise ValueError(f"{name} must {words}, or name a column of stock. Got {given!r}.")
         return np.full(len(self.series), float(given))
 

@@ -99,10 +99,11 @@ def test_negative_book_stock_is_0_and_reported(model):
         (STOCK.assign(due_1=-1), {}, "'due_1' that is negative"),
         (STOCK.assign(due_0=1), {}, "'due_0' of stock names no period"),
         (STOCK.assign(days=1.5), {"lead_time": "days"}, "'s00'.*'days', which must be a whole"),
-        (STOCK, {"lead_time": None}, "lead_time must be"),
+        (STOCK, {"lead_time": None}, "lead_time is required"),
+        (STOCK, {"lead_time": pd.Timedelta("14D")}, "whole number of periods"),
         (STOCK, {"service_level": 95}, "between 0 and 1"),
         (STOCK, {"fill_rate": 0.9}, "one aim"),
-        (STOCK, {"service_level": None, "holding_cost": 1}, "shortage_cost must"),
+        (STOCK, {"service_level": None, "holding_cost": 1}, "shortage_cost is required"),
     ],
 )
 def test_bad_input_names_the_way_out(model, stock, options, message):
@@ -149,3 +150,26 @@ def test_no_order_of_a_replay_knows_later_sales():
     quiet, busy = (replay(own, **options).query("level == 'total'") for own in (sales, doubled))
     supplied = (own.demand - own.lost_sales + own.mean_stock for own in (quiet, busy))
     assert_allclose(*supplied)
+
+
+@pytest.mark.parametrize("review_period", [1, 3])
+def test_a_replay_orders_on_closed_days_too(review_period):
+    sales = table(pd.date_range("2023-01-02", periods=181)).query("ds.dt.day_of_week < 6")
+    options = {"review_period": review_period, "service_level": 0.95, "periods_of_cover": 3}
+    found = replay(sales, lead_time=1, n_periods=21, **options)
+    assert found.service_level[0] > 0.93
+
+
+def test_goods_by_weight_and_launches_in_a_replay():
+    sales = table().assign(y=0.1, promo=False)
+    sales = sales[(sales.store == 0) | (sales.ds > WEEKS[-6])]
+    found = replay(sales, lead_time=0, periods_of_cover=3, pack_size=0.01, n_periods=20)
+    stock = found.query("policy == 'periods_of_cover'").set_index("unique_id").mean_stock
+    assert_allclose(stock[["store=0", "store=1"]], [15 * 0.2, 15 * 0.2 * 4 / 20])
+
+
+def test_few_paths_give_the_same_orders_in_total(model):
+    few, many = (
+        sh.plan_orders(model, STOCK, lead_time=2, fill_rate=0.98, n_paths=n) for n in (256, 2**14)
+    )
+    assert few.safety_stock.sum() == pytest.approx(many.safety_stock.sum(), rel=0.04)

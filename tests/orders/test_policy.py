@@ -12,7 +12,7 @@ from tests.orders.poisson import cheapest, cost_over_optimum, long_run_cost, out
 
 def test_poisson_quantiles_are_scipys():
     rates, chance = np.geomspace(1e-3, 1e4, 300)[:, None], (np.arange(2048) + 0.5) / 2048
-    got = poisson_quantiles(np.tile(rates, 2048).astype(np.float32), chance.astype(np.float32))
+    got = poisson_quantiles(*np.float32(np.broadcast_arrays(rates, chance, stats.norm.ppf(chance))))
     error = got - stats.poisson.ppf(chance, rates)
     assert np.abs(error).max() <= 1
     assert np.mean(error != 0) < 1e-3
@@ -53,6 +53,10 @@ def test_a_minimum_is_ordered_only_if_it_pays():
     assert_array_equal(cheapest(paths, 1, 9), [8, 1])
     assert_array_equal(cheapest(paths, 1, 9, min_order=15), [15, 0])
     assert_array_equal(cheapest(paths, 1, 9, min_order=200), [0, 0])
+    assert set(cheapest(outlook([0.5] * 8, [[0], [0.9]], 0), 1, 9, pack_size=0.1, min_order=1)) <= {
+        0,
+        1,
+    }
 
 
 @given(seeds)
