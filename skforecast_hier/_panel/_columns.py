@@ -17,6 +17,8 @@ Table: TypeAlias = nw.DataFrame[Any]
 Column: TypeAlias = nw.Series[Any]
 #: The library whose frames go out.
 Backend: TypeAlias = Any
+#: A message quotes no more characters of a value than this.
+_LONGEST_SHOWN = 200
 
 
 def is_frame(data: object) -> bool:
@@ -51,7 +53,8 @@ def as_list(names: str | Iterable[str] | None) -> list[str]:
 
 def listing(values: Iterable[Any], most: int = 5) -> str:
     """Quote the first few values, for an error message."""
-    shown = [repr(str(value)) for value in islice(values, most + 1)]
+    texts = map(str, islice(values, most + 1))
+    shown = [repr(text[:_LONGEST_SHOWN] + "..." * (len(text) > _LONGEST_SHOWN)) for text in texts]
     return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
 
 

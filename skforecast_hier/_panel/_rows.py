@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import call
+from pathlib import Path
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -21,6 +23,8 @@ from skforecast_hier._typing import Array, Floats, Ints, Mask
 _BYTES_PER_CELL = 32  # the sales, their cleaned copy, the masks and a covariate or two
 #: With this many rows in each period, a period without any was skipped, and not merely quiet.
 _BUSY_ROWS = 5
+#: Where versions 2 and 1 of Linux's control groups keep a container's memory limit.
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,7 +272,11 @@ class Rows:
 
 
 def physical_memory() -> float:
-    """The machine's memory in bytes, where the system tells."""
-    if not hasattr(os, "sysconf"):
-        return np.inf
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    """The memory in bytes of the machine, or of the container if that has less."""
+    limits = [np.inf]
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # it is absent, or says "max"
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

@@ -119,7 +119,13 @@ Decimal = Annotated[
 ]
 Sheet = Annotated[
     str | None,
-    Option(metavar="NAME", help="The sheet to read. By default, the first that has the id column."),
+    Option(metavar="NAME", help="The sheet to read. By default, the visible one with the table."),
+]
+Encoding = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="That of text files, such as cp1250, if not UTF-8 or Windows-1252."
+    ),
 ]
 
 
@@ -192,6 +198,7 @@ def forecast(
     date_order: Dates = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Forecast every series and every level from a sales file.
 
@@ -230,6 +237,7 @@ def backtest(
     date_order: Dates = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Score forecasts from past origins, beside seasonal naive.
 
@@ -277,6 +285,7 @@ def reconcile(
     date_order: Dates = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
 ) -> None:
     """Make forecasts from any other tool add up.
 

@@ -11,12 +11,12 @@ from skforecast_hier._extras import require_extra
 from skforecast_hier._panel import END
 from skforecast_hier._panel._reserved import quantile_name
 from skforecast_hier.cli._console import print_scores, print_total, say, working
-from skforecast_hier.cli._files import plain_name
 from skforecast_hier.cli._messages import for_the_command_line
 from skforecast_hier.cli._nodes import labelled, read_nodes, series_of
 from skforecast_hier.cli._options import Options, names
 from skforecast_hier.cli._reading import as_polars, has_headers, other_headers, read_table
 from skforecast_hier.cli._report import INTERVAL, render_report
+from skforecast_hier.cli._source import plain_name
 from skforecast_hier.cli._writing import check_outputs, check_size, write_all
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._reconciler import NEED_RESIDUALS

@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,7 +24,12 @@ def say(*content: object) -> None:
         sys.stdout.reconfigure(errors="replace")
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 200
-    console.print(*content)
+    with console.capture() as printed:
+        console.print(*content)
+    try:
+        print(printed.get(), end="", flush=True)
+    except BrokenPipeError:  # nobody reads any more, as after "| head", but files are still due
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

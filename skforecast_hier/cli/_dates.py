@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import polars as pl
@@ -82,8 +83,13 @@ def to_times(column: pl.Series, order: str | None, like: pl.Series | None = None
         if counts.is_between(*_SERIALS).all():
             counts = (counts - _SERIAL_OF_1970).cast(pl.Date)
         return column.replace_strict(cells, counts, default=None)
+    if (
+        cells.str.contains(r"\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)$").all()
+        and (zoned := _zoned(cells, like)) is not None
+    ):
+        return column.replace_strict(cells, zoned, default=None)
     if cells.str.contains(r"^\d{6}$").all():
-        column, cells = (text.str.replace(r"^(\d{4})", "${1}-") for text in (column, cells))
+        return column.replace_strict(cells, _months_or_weeks(cells, like), default=None)
 
     found = {
         name: pl.Series(list(parse(cells.to_list(), name)), dtype=pl.Datetime("us"))
@@ -111,10 +117,47 @@ def to_times(column: pl.Series, order: str | None, like: pl.Series | None = None
     return column.replace_strict(cells, whole[0], default=None)
 
 
+def _months_or_weeks(cells: pl.Series, like: pl.Series | None) -> pl.Series:
+    """Read 202113 as an ISO week's Monday, and 202112 as a month unless the sales are weekly."""
+    months = (cells + "01").str.to_datetime("%Y%m%d", strict=False)
+    weeks = (cells + "1").str.to_datetime("%G%V%u", strict=False)
+    if not (whole := [dates for dates in (months, weeks) if not dates.null_count()]):
+        raise CellError(cells.filter(weeks.is_null())[0], "is no month or ISO week. Correct it")
+    return max(whole, key=lambda dates: _regularity(dates, like))
+
+
+def _zoned(cells: pl.Series, like: pl.Series | None) -> pl.Series | None:
+    """Read times with offsets as instants, in the sales' zone or else one that has those offsets.
+
+    It gives None where the clock alone says all: with one offset, or one time a day.
+    """
+    try:
+        stamps = [datetime.fromisoformat(cell.strip()) for cell in cells]
+    except ValueError:
+        return None
+    if (zone := getattr(getattr(like, "dtype", None), "time_zone", None)) is None:
+        by_day = {(stamp.date(), stamp.utcoffset()): stamp for stamp in stamps}
+        n_offsets, n_days = (len(set(parts)) for parts in list(zip(*by_day, strict=True))[::-1])
+        if like is not None or n_offsets == 1 or n_days == len(stamps):
+            return None
+        zones = (
+            name
+            for name in sorted(available_timezones(), key=lambda name: (len(name), name))
+            if all(
+                s.astimezone(ZoneInfo(name)).utcoffset() == s.utcoffset() for s in by_day.values()
+            )
+        )
+        zone = next(zones, "UTC")
+    return pl.Series([stamp.astimezone(UTC) for stamp in stamps]).dt.convert_time_zone(zone)
+
+
 def _regularity(dates: pl.Series, like: pl.Series | None) -> float:
     """The share of its calendar's periods that the dates fill, or 0 if some are off it."""
     if like is not None and like.dtype.is_temporal():
-        dates = pl.concat([like.unique().cast(dates.dtype), dates])
+        known = (
+            like.unique().dt.replace_time_zone(None) if like.dtype == pl.Datetime else like.unique()
+        )
+        dates = pl.concat([known.cast(dates.dtype), dates])
     times = Times.read(as_table(dates.to_frame("ds")), "ds")
     periods, off_grid = infer_calendar(times, None).locate(times)
     return 0.0 if off_grid.any() else len(periods) / float(np.ptp(periods) + 1)

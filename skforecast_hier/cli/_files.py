@@ -1,85 +1,103 @@
 """From a file to a frame with its header: the cells of CSV are still text."""
 
+import bz2
 import csv
+import gzip
+import lzma
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import fastexcel
 import polars as pl
+from bs4 import UnicodeDammit
+from python_calamine import CalamineError
 
-from skforecast_hier._panel._columns import listing
+from skforecast_hier._panel._rows import physical_memory
+from skforecast_hier.cli._source import (
+    HEADER_ROWS,
+    Source,
+    count_expected,
+    named,
+    no_header,
+    plain_name,
+)
+from skforecast_hier.cli._workbooks import read_workbook
 
-#: How far down a file its header may be.
-HEADER_ROWS = 30
 _DELIMITERS = ",;\t|"
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file's cells, and what is needed to read them and to point at them."""
-
-    path: Path
-    frame: pl.DataFrame
-    first_line: int = 1
-    delimiter: str | None = None
-
-
-def plain_name(name: object) -> str:
-    """Ignore a header's case, and its spaces, hyphens and underscores."""
-    return re.sub(r"[\s_-]+", "", str(name)).casefold()
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+#: Text takes about this many times its size in memory, until its cells are read.
+_TEXT_COPIES = 6
+_UNREADABLE = (
+    pl.exceptions.PolarsError,
+    fastexcel.FastExcelError,
+    CalamineError,
+    csv.Error,
+    EOFError,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    zlib.error,
+)
 
 
 def read_file(
-    path: Path, expected: Sequence[str], text: Sequence[str], sheet: str | None
+    path: Path,
+    expected: Sequence[str],
+    text: Sequence[str],
+    sheet: str | None,
+    encoding: str | None,
 ) -> Source:
-    """Read a file, whose header is the first row that has one of the `expected` columns."""
+    """Read a file, whose header is the first row that has most of the `expected` columns."""
     path.stat()
     suffix = path.suffix.lower()
     try:
-        if path.is_dir() or suffix in (".parquet", ".pq"):
-            return Source(
-                path,
-                pl.read_parquet(
-                    path / "**/*.parquet" if path.is_dir() else path,
-                    glob=path.is_dir(),
-                    hive_partitioning=path.is_dir(),
-                ),
-            )
+        if path.is_dir():
+            return Source(path, _read_folder(path, text))
+        if suffix in (".parquet", ".pq"):
+            return Source(path, pl.read_parquet(path, glob=False))
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            return _read_workbook(path, expected, text, sheet)
-        return _read_text(path, expected)
-    except (pl.exceptions.PolarsError, fastexcel.FastExcelError, csv.Error) as error:
+            return read_workbook(path, expected, text, sheet)
+        return _read_text(path, expected, encoding)
+    except _UNREADABLE as error:
         reason = str(error).splitlines()[0]
         raise ValueError(
             f"{path} cannot be read ({reason}). Save it again as CSV, xlsx or Parquet."
         ) from error
 
 
-def _is_header(cells: Iterable[Any], expected: Sequence[str]) -> int:
-    """How many of the expected columns a row names."""
-    return len(set(map(plain_name, cells)) & set(map(plain_name, expected)))
-
-
-def _no_header(path: Path, expected: Sequence[str], first: Iterable[Any]) -> ValueError:
-    return ValueError(
-        f"{path} has no header with the columns {listing(expected)}: it starts with "
-        f"{listing(first, 12) or 'nothing'}. Name its columns with --id, --time and --target."
+def _read_folder(path: Path, text: Sequence[str]) -> pl.DataFrame:
+    """Read the Parquet files below a folder, with the columns that folders like store=007 name."""
+    if not (files := sorted(path.rglob("*.parquet"))):
+        raise ValueError(f"{path} is a folder without any .parquet file. Name a file instead.")
+    keys = {
+        part.partition("=")[0] for part in files[0].relative_to(path).parent.parts if "=" in part
+    }
+    keys -= set(pl.scan_parquet(files[0], glob=False).collect_schema())
+    as_text = {key: pl.String for key in keys if plain_name(key) in map(plain_name, text)}
+    return pl.read_parquet(
+        files, glob=False, hive_partitioning=bool(keys), hive_schema=as_text or None
     )
 
 
-def _read_text(path: Path, expected: Sequence[str]) -> Source:
-    decoded = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    if decoded is None:
+def _read_text(path: Path, expected: Sequence[str], encoding: str | None) -> Source:
+    most = int(min(physical_memory() / _TEXT_COPIES, 2**62))
+    data = bytearray()
+    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        while part := file.read(2**24):
+            data += part
+            if len(data) > most:
+                raise MemoryError(
+                    f"{path} has over {most / 1e9:.1f} GB of text, which is too much for this "
+                    "machine's memory. Save it as Parquet."
+                )
+    encodings = [encoding] if encoding else ["utf-8", "windows-1252"]
+    text = UnicodeDammit(bytes(data), user_encodings=encodings).unicode_markup or ""
+    if "\0" in text[:1000]:
         raise ValueError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
+            f"{path} is not text. Unpack it if it is an archive, or pass its --encoding."
         )
-    text = str(decoded)
     head = re.split(r"\r\n|\n|\r", text[:1_000_000], maxsplit=HEADER_ROWS)
     rows = [
         (number, mark, next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
@@ -87,10 +105,11 @@ def _read_text(path: Path, expected: Sequence[str]) -> Source:
         for mark in _DELIMITERS
     ]
     number, delimiter, header = max(
-        rows, key=lambda row: (_is_header(row[2], expected), len(row[2]) > 1, -row[0], len(row[2]))
+        rows,
+        key=lambda row: (count_expected(row[2], expected), len(row[2]) > 1, -row[0], len(row[2])),
     )
-    if not _is_header(header, expected):
-        raise _no_header(path, expected, header)
+    if not count_expected(header, expected):
+        raise no_header(path, expected, header)
     # A header of our own has one more column, which catches the cells beyond the file's.
     end, spare = "\n" if "\n" in text else "\r", delimiter.join(map(str, range(len(header) + 1)))
     body = text.split(end, number + 1)[number + 1 :]
@@ -98,6 +117,8 @@ def _read_text(path: Path, expected: Sequence[str]) -> Source:
         end.join([spare, *body]).encode(),
         separator=delimiter,
         eol_char=end,
+        # Where no cell starts with a quote, one is a character like any other, as in TV 32".
+        quote_char='"' if f'{delimiter}"' in text or f'{end}"' in text else None,
         infer_schema=False,
         truncate_ragged_lines=True,
     )
@@ -107,41 +128,4 @@ def _read_text(path: Path, expected: Sequence[str]) -> Source:
             "header has "
             f"columns. Put quotes around values that contain {delimiter!r}."
         )
-    return Source(path, _named(frame[:, :-1], header), number + 2, delimiter)
-
-
-def _read_workbook(
-    path: Path, expected: Sequence[str], text: Sequence[str], sheet: str | None
-) -> Source:
-    workbook, top = fastexcel.read_excel(path), []
-    as_text = set(map(plain_name, text))
-    for name in [sheet] if sheet else workbook.sheet_names:
-        table = workbook.load_sheet(
-            name, header_row=None, skip_rows=0, n_rows=HEADER_ROWS, dtypes="string"
-        )
-        top = table.to_polars().rows()
-        if top and _is_header(
-            header := max(top, key=lambda row: _is_header(row, expected)), expected
-        ):
-            number = top.index(header)
-            keys: Any = {
-                position: "string"
-                for position, cell in enumerate(header)
-                if plain_name(cell) in as_text
-            }
-            table = workbook.load_sheet(
-                name, header_row=None, skip_rows=number + 1, dtypes=keys, schema_sample_rows=None
-            )
-            return Source(path, _named(table.to_polars(), header), number + 2)
-    raise _no_header(path, expected, [cell for cell in top[0] if cell] if top else [])
-
-
-def _named(frame: pl.DataFrame, header: Sequence[Any]) -> pl.DataFrame:
-    """Name the columns, and drop those without a name. A repeated name gets a trailing space."""
-    columns: dict[str, pl.Series] = {}
-    for column, cell in zip(frame, header, strict=False):
-        if name := str(cell or "").strip():
-            while name in columns:
-                name += " "
-            columns[name] = column
-    return pl.DataFrame(columns)
+    return Source(path, named(frame[:, :-1], header), number + 2, delimiter)

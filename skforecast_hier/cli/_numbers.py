@@ -1,6 +1,7 @@
 """Numbers as people write them."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 import polars as pl
 
@@ -15,6 +16,24 @@ class CellError(ValueError):
         self.value = value
 
 
+def without_mark(value: float) -> str:
+    """Spell a number so that it reads the same with either decimal mark, as 1234e-3 does."""
+    sign, digits, exponent = Decimal(repr(value)).normalize().as_tuple()
+    if not isinstance(exponent, int):
+        return repr(value)
+    return (
+        str(int(value)) if exponent >= 0 else f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    )
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Spell a column that is to be read together with columns of text."""
+    if not column.dtype.is_float():
+        return column.cast(pl.String)
+    values = column.drop_nulls().unique()
+    return column.replace_strict(values, list(map(without_mark, values)), return_dtype=pl.String)
+
+
 def readings(cells: pl.Series) -> dict[str, pl.Series]:
     """Read the cells with each decimal mark; one that does not fit becomes null."""
     text = (
@@ -22,7 +41,7 @@ def readings(cells: pl.Series) -> dict[str, pl.Series]:
         .str.replace("−", "-", literal=True)
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
     )
-    found = {}
+    found, unit = {}, 1 + 99 * cells.str.contains("%", literal=True).cast(pl.Float64)
     for mark, thousands in (".,", ",."):
         whole = rf"(\d*|[1-9]\d{{0,2}}(\{thousands}\d{{2,3}})*\{thousands}\d{{3}})".replace(
             "\\,", ","
@@ -31,7 +50,7 @@ def readings(cells: pl.Series) -> dict[str, pl.Series]:
         plain = text.str.replace_all(thousands, "", literal=True).str.replace(
             mark, ".", literal=True
         )
-        found[mark] = plain.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)
+        found[mark] = plain.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None) / unit
     return found
 
 

@@ -1,5 +1,6 @@
 """The options of every command, in one place."""
 
+import codecs
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,10 +47,17 @@ class Options:
     date_order: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(
+                f"--encoding {self.encoding} is unknown. Use a name like cp1250."
+            ) from None
         if self.uplift and not self.future:
             raise ValueError(
                 "--uplift needs the planned promotions and prices. Pass them with --future."

@@ -9,9 +9,10 @@ from skforecast_hier._panel._columns import listing
 from skforecast_hier._panel._reserved import END
 from skforecast_hier._typing import Frame
 from skforecast_hier.cli._dates import only_order, parse, to_times
-from skforecast_hier.cli._files import Source, plain_name, read_file
-from skforecast_hier.cli._numbers import CellError, decimal_mark, looks_numeric, to_numbers
+from skforecast_hier.cli._files import read_file
+from skforecast_hier.cli._numbers import CellError, as_text, decimal_mark, looks_numeric, to_numbers
 from skforecast_hier.cli._options import Options
+from skforecast_hier.cli._source import Source, plain_name
 
 _LINE = "_line"
 _TOTALS = ["total", "totals", "grand total", "sum"]
@@ -48,7 +49,11 @@ def read_table(
     """
     time, text = options.time, [*keys, *optional]
     source = read_file(
-        path, [*text, time, *numbers], text, options.sheet if sales is None else None
+        path,
+        [*text, time, *numbers],
+        text,
+        options.sheet if sales is None else None,
+        options.encoding,
     )
     frame = _renamed(source, [*text, time, options.target, *numbers, *covariates, *dates])
     if END in dates and END not in frame.columns:
@@ -65,7 +70,7 @@ def read_table(
     frame = frame.with_row_index(_LINE, source.first_line).filter(~pl.all_horizontal(blank))
     if frame.is_empty():
         raise ValueError(f"{path} has no rows.")
-    if time not in frame.columns and numbers:
+    if is_wide := time not in frame.columns and bool(numbers):
         frame = _unpivoted(frame, source, options, numbers[0])
     if absent := [
         name for name in (*keys, time, *numbers, *covariates) if name not in frame.columns
@@ -81,6 +86,11 @@ def read_table(
         _trimmed(frame[name]) for name in (*text, *covariates) if frame[name].dtype == pl.String
     )
     frame = _with_numbers(frame, source, options.decimal, numbers, covariates)
+    for name in [*keys, *{options.target} & set(numbers)]:
+        if frame[name].is_null().all() and (sales is None or name in numbers):
+            raise ValueError(f"{path}: the column {name!r} is empty in every row. Fill it in.")
+    if is_wide:
+        _refuse_zeros_to_come(frame, source, time, numbers[0])
     like = None if sales is None else sales[time]
     order = options.date_order
     if END in dates and frame[END].dtype == frame[time].dtype == pl.String:
@@ -94,7 +104,7 @@ def read_table(
 def has_headers(path: Path, options: Options, wanted: Sequence[str]) -> list[str]:
     """Those of the `wanted` columns that a file has, however it spells them."""
     columns = read_file(
-        path, [*options.keys, options.time, *wanted], options.keys, None
+        path, [*options.keys, options.time, *wanted], options.keys, None, options.encoding
     ).frame.columns
     return [name for name in wanted if plain_name(name) in map(plain_name, columns)]
 
@@ -102,7 +112,7 @@ def has_headers(path: Path, options: Options, wanted: Sequence[str]) -> list[str
 def other_headers(path: Path, options: Options) -> list[str]:
     """The columns of a file that are not keys, the date or the target."""
     known = [*options.keys, options.time, options.target, "unique_id"]
-    columns = read_file(path, known, options.keys, None).frame.columns
+    columns = read_file(path, known, options.keys, None, options.encoding).frame.columns
     return [name for name in columns if plain_name(name) not in map(plain_name, known)]
 
 
@@ -170,9 +180,24 @@ def _unpivoted(frame: pl.DataFrame, source: Source, options: Options, value: str
             "Delete the line."
         )
     if any(frame[name].dtype == pl.String for name in periods):
-        frame = frame.with_columns(pl.col(name).cast(pl.String) for name in periods)
+        frame = frame.with_columns(as_text(frame[name]) for name in periods)
     cells = frame.unpivot(periods, index=others, variable_name=options.time, value_name=value)
     return cells.filter(pl.col(value).cast(pl.String).str.strip_chars() != "")
+
+
+def _refuse_zeros_to_come(cells: pl.DataFrame, source: Source, time: str, value: str) -> None:
+    """Refuse last columns of nothing but zeros, if they are more than any closure before."""
+    periods = cells.group_by(time, maintain_order=True).agg(
+        idle=(pl.col(value).fill_null(0) == 0).all()
+    )
+    runs = periods["idle"].rle().struct.unnest()
+    *earlier, last = runs.filter("value")["len"].to_list() or [0]
+    if len(runs) > 1 and runs["value"][-1] and last > max(earlier, default=1):
+        raise ValueError(
+            f"{source.path} has only zeros in its last {last} periods, from "
+            f"{periods[time][-last]}. Delete those columns if they are still to come. If nothing "
+            "sold, write the file with a row per period."
+        )
 
 
 def _converted(
@@ -184,7 +209,7 @@ def _converted(
         lines = frame.filter(pl.col(name) == error.value)[_LINE]
         where = f", line {lines[0]}" if len(lines) else ""
         raise ValueError(
-            f"{source.path}{where}: {error.value!r} in the column {name!r} {error}."
+            f"{source.path}{where}: {listing([error.value])} in the column {name!r} {error}."
         ) from None
 
 
@@ -238,4 +263,7 @@ def _dates(
         dates = _converted(
             frame.with_columns(dates), name, source, lambda column: to_times(column, order, like)
         )
+    zone = getattr(getattr(like, "dtype", None), "time_zone", None)
+    if zone and dates.dtype == pl.Datetime(time_zone=None):  # by the same clock as the sales
+        dates = dates.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
     return _as_days(dates)

@@ -1,16 +1,19 @@
 """Write results whole or not at all, and never over an input."""
 
 import os
+import shutil
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
+import xlsxwriter
+from xlsxwriter.exceptions import XlsxFileError
 
 from skforecast_hier.cli._options import Options
 
-SHEET_ROWS = 1_048_575
+SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
 _FORMATS = (".csv", ".tsv", ".parquet", ".xlsx")
 
 
@@ -58,7 +61,12 @@ def write_all(results: Mapping[Path | None, pl.DataFrame | str]) -> None:
                 folder = stack.enter_context(
                     TemporaryDirectory(prefix=".", dir=path.resolve().parent)
                 )
-                _write(result, draft := Path(folder, path.name))
+                try:
+                    _write(result, draft := Path(folder, path.name))
+                except (OSError, pl.exceptions.PolarsError, XlsxFileError) as error:
+                    raise OSError(f"{path} cannot be written ({error}). Check the disk.") from error
+                if path.exists():
+                    shutil.copymode(path, draft)
                 moves.append((draft, path.resolve()))
         for draft, path in moves:
             draft.replace(path)
@@ -80,6 +88,7 @@ def _write_text(frame: pl.DataFrame, path: Path) -> None:
     formula, text = r"^([=@\t\r]|[+-].*[^\d.])", frame.select(pl.col(pl.String))
     frame = frame.with_columns(column.str.replace(formula, "'${1}") for column in text)
     frame.columns = pl.Series(frame.columns).str.replace(formula, "'${1}").to_list()
+    is_zoned = any(getattr(dtype, "time_zone", None) for dtype in frame.dtypes)
     accents = any(
         column.str.contains(r"[^\x00-\x7F]").any() for column in text
     )  # Excel needs a mark for them
@@ -87,14 +96,18 @@ def _write_text(frame: pl.DataFrame, path: Path) -> None:
         path,
         separator="\t" if path.suffix.lower() == ".tsv" else ",",
         include_bom=accents,
-        datetime_format="%Y-%m-%d %H:%M:%S%.f",
+        datetime_format="%Y-%m-%d %H:%M:%S%.f" + "%:z" * is_zoned,
     )
 
 
 def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
-    import xlsxwriter
-
     check_size(path, len(frame))
+    for column in frame.select(pl.col(pl.String)):
+        if (column.str.len_chars() > _CELL_LENGTH).any():
+            raise ValueError(
+                f"A name in {column.name!r} is too long for a cell, which holds {_CELL_LENGTH:,} "
+                "characters. Shorten it, or write .csv or .parquet instead."
+            )
     options = {"constant_memory": True, "remove_timezone": True}
     with xlsxwriter.Workbook(path, options) as workbook:
         sheet = workbook.add_worksheet()

@@ -280,3 +280,14 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--horizon" in result.stdout
     assert not any(name in result.stderr for name in ("numpy", "polars", "sklearn"))
+
+
+def test_a_private_file_stays_private_and_a_closed_pipe_loses_nothing(run, files):
+    Path("plan.csv").touch(0o600)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "skforecast_hier.cli", *FORECAST.split(), "--out", "plan.csv"]
+    subprocess.run(command, stdout=writer, check=True)
+    os.close(writer)
+    assert len(pd.read_csv("plan.csv")) == 63
+    assert Path("plan.csv").stat().st_mode & 0o777 == 0o600

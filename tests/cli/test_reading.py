@@ -1,10 +1,14 @@
 """Files as people save them give the clean file's table."""
 
+import gzip
+import lzma
 from datetime import date, datetime, timedelta
 
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from skforecast_hier.cli._options import Options
@@ -63,6 +67,7 @@ FORMS = {
     "iso weeks": text(dates="%G-W%V").encode(),
     "serial numbers": text(frame=CLEAN.with_columns(pl.col("ds").cast(pl.Int32) + 25_569)).encode(),
     "no-break spaces": text().replace(", €", ",\u00a0€").replace("\n007", "\n   \n007").encode(),
+    "percent": text(number=lambda v: f"{100 * v}%").encode(),
     "wide": wide().write_csv().encode(),
     "wide, day first": wide("%d.%m.%Y").write_csv(separator=";").encode(),
 }
@@ -128,6 +133,96 @@ def test_what_is_ambiguous_is_settled_by_an_option(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "option", "name"),
+    [
+        ("utf-8", None, "PÃO Thé™"),
+        ("cp1252", None, "CRÈME Cola®"),
+        ("cp1250", "cp1250", "Łódź"),
+        ("utf-8", None, 'TV 32"'),
+    ],
+)
+def test_names_come_back_as_they_were_written(tmp_path, encoding, option, name):
+    (path := tmp_path / "sales.csv").write_text(
+        f"unique_id,region,ds,y\n{name},a,1,2\nb,a,1,3\n", encoding
+    )
+    assert set(read(path, encoding=option)["unique_id"]) == {name, "b"}
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("xz", lzma)])
+def test_compressed_files(tmp_path, suffix, module):
+    (path := tmp_path / f"sales.csv.{suffix}").write_bytes(module.compress(text().encode()))
+    assert_frame_equal(read(path), CLEAN)
+
+
+def test_packed_weeks_and_months(tmp_path):
+    def dates(cells, sales=None):
+        (path := tmp_path / "a.csv").write_text("ds,y\n" + "".join(f"{cell},1\n" for cell in cells))
+        return read_table(path, Options(), keys=[], numbers=["y"], sales=sales)["ds"].to_list()
+
+    assert dates([202053, 202101]) == [date(2020, 12, 28), date(2021, 1, 4)]
+    assert dates([202405, 202406]) == [date(2024, 5, 1), date(2024, 6, 1)]
+    assert dates([202405, 202406], sales=CLEAN) == [date(2024, 1, 29), date(2024, 2, 5)]
+
+
+def test_offsets_tell_the_hour_that_comes_twice_apart(tmp_path):
+    hours = pd.date_range("2023-10-29", periods=5, freq="h", tz="Europe/Berlin")
+    rows = pd.DataFrame({"unique_id": "a", "region": "b", "ds": hours, "y": 1})
+    rows.to_csv(path := tmp_path / "sales.csv", index=False)
+    sales = read(path)
+    assert sales["ds"].dt.hour().to_list() == [0, 1, 2, 2, 3]
+    assert sales["ds"].dt.epoch("s").to_list() == [hour.timestamp() for hour in hours]
+    for later in rows[-1:], rows[-1:].assign(ds="2023-10-29 03:00"):
+        later.to_csv(path, index=False)
+        assert (
+            read_table(path, Options(), keys=["unique_id"], sales=sales)["ds"].item()
+            == sales["ds"][-1]
+        )
+
+
+def test_folders_keep_their_names_and_their_zeros(tmp_path):
+    CLEAN.to_pandas().to_parquet(folder := tmp_path / "sales[2024]", partition_cols=["unique_id"])
+    assert_frame_equal(read(folder), CLEAN)
+
+
+def workbook(path, **sheets):
+    """Write each frame from the cell B2 on."""
+    book = xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"})
+    for name, frame in sheets.items():
+        sheet = book.add_worksheet(name)
+        for number, row in enumerate([frame.columns, *frame.rows()], 1):
+            sheet.write_row(number, 1, row)
+    return book
+
+
+def test_a_pivot_table_with_merged_keys_beside_a_hidden_sheet(tmp_path):
+    with workbook(path := tmp_path / "a.xlsx", old=CLEAN[:2], new=CLEAN) as book:
+        old, new = book.worksheets()
+        new.activate()
+        old.hide()
+        new.merge_range("B3:B6", "007")
+        new.merge_range("C7:C10", "EU")
+    assert_frame_equal(read(path), CLEAN)
+    assert len(read(path, sheet="old")) == 2
+
+
+@pytest.mark.parametrize(("frame", "cell"), [(CLEAN, "E4"), (wide(), "E3")], ids=["long", "wide"])
+def test_text_and_errors_among_a_sheets_numbers(tmp_path, frame, cell):
+    with workbook(path := tmp_path / "a.xlsx", sales=frame) as book:
+        book.worksheets()[0].write(cell, "0,25")
+    assert_frame_equal(read(path), CLEAN)
+    with workbook(path, sales=frame) as book:
+        book.worksheets()[0].write_formula(cell, "=#REF!", None, "#REF!")
+    with pytest.raises(ValueError, match=f"line {cell[1]}: '#REF!'"):
+        read(path)
+
+
+def test_a_table_on_several_sheets_is_ambiguous(tmp_path):
+    workbook(path := tmp_path / "a.xlsx", first=CLEAN[:4], second=CLEAN[4:]).close()
+    with pytest.raises(ValueError, match=r"'first', 'second'.*--sheet"):
+        read(path)
+
+
+@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("a.csv", "", "no header"),
@@ -148,6 +243,15 @@ def test_what_is_ambiguous_is_settled_by_an_option(tmp_path):
         ("a.csv", text() + "Total,,,99\n", "line 10: the column 'ds' is empty"),
         ("a.csv", "unique_id,region,ds,y,y\na,b,1,2,3", "'y' twice"),
         ("a.csv", wide().write_csv() + "Total,,1,2,3,4\n", "line 4: this total"),
+        (
+            "a.csv",
+            wide().with_columns(**{"2024-01-29": 0, "2024-02-05": 0}).write_csv(),
+            "zeros .* from 2024-01-29",
+        ),
+        ("a.csv", text(number=lambda value: "-"), "'y' is empty in every row"),
+        ("a.csv", text().replace("0.25", "x" * 100_000), r"line 3: 'x{200}\.\.\.' in"),
+        ("a.csv.gz", text(), "cannot be read"),
+        ("a.zip", "PK\x03\x04\0\0", "Unpack it"),
         ("a.xlsx", "not a workbook", "cannot be read"),
         ("a.parquet", "not parquet either", "cannot be read"),
     ],
