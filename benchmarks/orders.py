@@ -73,7 +73,7 @@ def optimum():
     shortages = 1, 4, 9, 19, 39
     header("Rate", *(f"Shortage {cost}" for cost in shortages))
     for rate in 0.2, 0.45, 0.6, 1, 2, 5, 10:
-        row(rate, *(f"{cost_over_optimum(rate, 1, cost) - 1:.1%}" for cost in shortages))
+        row(rate, *(f"{cost_over_optimum(rate, 1, cost) - 1:z.1%}" for cost in shortages))
 
 
 def replays():

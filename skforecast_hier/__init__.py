@@ -79,7 +79,13 @@ _EXPORTS = {
         "estimate_tweedie_power",
         "tweedie_profile",
     ],
-    "sales": ["SalesDataWarning", "SalesRules", "check_sales", "complete_panel"],
+    "sales": [
+        "SalesDataWarning",
+        "SalesRules",
+        "aggregate_transactions",
+        "check_sales",
+        "complete_panel",
+    ],
 }
 _PACKAGES = {name: package for package, names in _EXPORTS.items() for name in names}
 

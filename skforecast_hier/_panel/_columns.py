@@ -41,6 +41,10 @@ def as_table(frame: Frame, name: str = "X") -> Table:
             f"{name} must be a pandas or polars DataFrame with a row per series and period, "
             f"not {type(frame).__name__}. Collect a lazy frame first."
         )
+    if table.implementation.is_pyarrow():
+        raise TypeError(
+            f"{name} is a pyarrow Table. Convert it with .to_pandas() or polars.from_arrow()."
+        )
     if len(table) == 0:
         raise ValueError(f"{name} has no rows.")
     return table

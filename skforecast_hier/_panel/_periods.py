@@ -117,9 +117,14 @@ def labelled_calendar(times: Times, series: Ints | None, freq: Any, label: str) 
     return replace(infer_calendar(times, series, freq), dated_by_end=label == "end")
 
 
+def period_name(period: Any) -> re.Match[str] | None:
+    """Take a name such as ``"month"`` or ``"QS-FEB"`` apart, or give None if it is none."""
+    return _NAME.fullmatch(_WORDS.get(period, period)) if isinstance(period, str) else None
+
+
 def _named(period: Any, calendar: Calendar, steps: Spans) -> Spans:
     """Give the days, weeks, months, quarters or years that touch the steps."""
-    name = _NAME.fullmatch(_WORDS.get(period, period)) if isinstance(period, str) else None
+    name = period_name(period)
     if name is None:
         raise ValueError(
             f"period={period!r} is not understood. Use 'D', 'W', 'MS', 'QS' or 'YS', an anchored "

@@ -115,7 +115,7 @@ def _stamps(distinct: Column) -> Array:
     problem = (
         f"The time column {distinct.name!r} must hold dates, ISO dates as text (2024-12-31) or "
         f"whole numbers, but has values such as {str(values[0])!r}. Convert it first, for "
-        "example with pandas.to_datetime."
+        "example with pandas.to_datetime, or for periods with .dt.to_timestamp()."
     )
     try:
         stamps = as_text(values).astype(STAMP)

@@ -88,6 +88,9 @@ Freq = Annotated[
         help="The length of a period, such as D, W or MS, if it is not clear from the dates.",
     ),
 ]
+Transactions = Annotated[
+    bool, Option("--transactions", help="The sales are till lines, to add up to periods of --freq.")
+]
 Holidays = Annotated[
     list[str] | None,
     Option(
@@ -194,6 +197,7 @@ def forecast(
         ),
     ] = None,
     freq: Freq = None,
+    transactions: Transactions = False,
     gaps_missing: Missing = False,
     date_order: Dates = None,
     decimal: Decimal = None,
@@ -233,6 +237,7 @@ def backtest(
     period: Period = None,
     partition_by: PartitionBy = None,
     freq: Freq = None,
+    transactions: Transactions = False,
     gaps_missing: Missing = False,
     date_order: Dates = None,
     decimal: Decimal = None,

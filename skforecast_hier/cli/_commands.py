@@ -20,7 +20,7 @@ from skforecast_hier.cli._source import plain_name
 from skforecast_hier.cli._writing import check_outputs, check_size, write_all
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._reconciler import NEED_RESIDUALS
-from skforecast_hier.sales import SalesRules
+from skforecast_hier.sales import SalesRules, aggregate_transactions
 from skforecast_hier.sales._describing import week_reading
 
 __all__ = ["Options", "backtest", "demo", "forecast", "reconcile"]
@@ -130,9 +130,37 @@ def _read_sales(options: Options) -> tuple[pl.DataFrame, pl.DataFrame | None]:
             optional=options.holiday_names,
             covariates=covariates,
         )
+        if options.transactions:
+            sales = _added_up(sales, options, covariates)
         if options.future:
             future = _read_future(options, covariates, sales)
     return sales, future
+
+
+def _added_up(lines: pl.DataFrame, options: Options, covariates: list[str]) -> pl.DataFrame:
+    """Add till lines up, under the names of their own columns."""
+    if others := [name for name in covariates if name != options.price]:
+        raise ValueError(
+            f"With --transactions the only covariate is the price, so {others[0]!r} cannot be one. "
+            "Name the price with --price, or add the lines up yourself."
+        )
+    sales = aggregate_transactions(
+        lines,
+        freq=str(options.freq),
+        id_col=options.ids,
+        time_col=options.time,
+        target_col=options.target,
+        price_col=options.price if covariates else None,
+        tags=[
+            name
+            for name in lines.columns
+            if name in {*options.keys, *options.holiday_names} - {*options.ids}
+        ],
+    )
+    own = {options.time: "ds", options.target: "y"} | dict.fromkeys(covariates, "price")
+    return as_polars(
+        sales.select(pl.col(own.get(name, name)).alias(name) for name in lines.columns)
+    )
 
 
 def _covariates(options: Options) -> list[str]:

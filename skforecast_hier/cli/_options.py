@@ -39,6 +39,7 @@ class Options:
     period: str | None = None
     price: str = "price"
     revenue: bool = False
+    transactions: bool = False
     uplift: bool = False
     whole_units: bool = False
     allow_negative: bool = False
@@ -58,6 +59,11 @@ class Options:
             raise ValueError(
                 f"--encoding {self.encoding} is unknown. Use a name like cp1250."
             ) from None
+        if self.transactions and (self.scheduler or not self.freq):
+            raise ValueError(
+                "--transactions needs the periods to add the lines up to, such as --freq W, and "
+                "does not work with --scheduler."
+            )
         if self.uplift and not self.future:
             raise ValueError(
                 "--uplift needs the planned promotions and prices. Pass them with --future."
@@ -99,6 +105,8 @@ class Options:
     @property
     def frequency(self) -> str | int | None:
         """The frequency, which is a number for integer time."""
+        if self.transactions:  # the lines are added up by then
+            return None
         return int(self.freq) if self.freq and self.freq.isdigit() else self.freq
 
     @property

@@ -23,6 +23,9 @@ from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.orders._outlook import Outlook, quantile
 from skforecast_hier.orders._stock import Terms
 
+#: A shelf is mostly empty if a lot would meet this share of the demand that it covers.
+_MOSTLY = 0.75
+
 
 def cheapest_order(outlook: Outlook, terms: Terms, holding: Floats, shortage: Floats) -> Floats:
     """Find each series' order in whole packs, by bisection on the gain of one more."""
@@ -83,7 +86,7 @@ class _Gains:
             * (self.shortage[rows] - self.holding[rows] * ratio(left, 2 * rate, 0))
             * (rate > 0)
         )
-        is_empty = 2 * sold[review - 1] > demand[outlook.cover].sum(axis=0)
+        is_empty = sold[review - 1] > _MOSTLY * demand[outlook.cover].sum(axis=0)
         return np.asarray(is_empty & (self._by_period(rows, sold, lot).sum(axis=0) + later > 0))
 
     def _sold(self, rows: Ints, before: Floats, lot: Floats) -> Floats:

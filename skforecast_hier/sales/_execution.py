@@ -113,6 +113,12 @@ class DaskPartitions(Partitions):
 
         The arguments are bound in a ``partial``, so that Dask does not take them apart.
         """
+        held = require_extra("distributed", "dask").futures_of(list(self.parts.values()))
+        if any(future.client.status == "closed" for future in held):
+            raise RuntimeError(
+                "The sales and the models were on Dask's workers, whose client has been closed. "
+                "Fit again. To keep a forecaster, pickle it while its client is open."
+            )
         run = require_extra("dask", "dask").delayed(call)
         return [run(partial(_run, k, function, arguments(k), 1), self.parts[k]) for k in keys]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -48,7 +49,7 @@ def read_sales(X: Frame, y: Any, schema: Schema) -> Assortment:
         names, owner = name_partitions(rows.keys, schema.partition_by)
         pieces = split_rows(names, owner[rows.series])
         partitions = Partitions(dict.fromkeys(pieces), schema.n_jobs).advance(
-            lambda _, *arguments: read_partition(*arguments),  # the rows are cut only when due
+            _read_in_place_of,
             lambda key: (
                 (take_rows(table, pieces[key]), target[pieces[key]]),
                 schema,
@@ -66,6 +67,11 @@ def read_sales(X: Frame, y: Any, schema: Schema) -> Assortment:
     )
 
 
+def _read_in_place_of(_: None, *arguments: Any) -> SalesPartition:
+    """Read a partition whose rows are only cut from the table when its turn has come."""
+    return read_partition(*arguments)
+
+
 def read_actuals(X: Frame, y: Any, schema: Schema) -> tuple[Frame, Any, Assortment]:
     """Read a local table that is to be scored against, and give it back without its stray rows."""
     table = as_table(X)
@@ -77,7 +83,7 @@ def read_actuals(X: Frame, y: Any, schema: Schema) -> tuple[Frame, Any, Assortme
 
 def unloaded_cells(assortment: Assortment) -> Rows:
     """Gather the cells at the end of the history that are taken to be incomplete."""
-    found = assortment.partitions.collect(lambda partition: partition.verdict.unloaded)
+    found = assortment.partitions.collect(attrgetter("verdict.unloaded"))
     series, period = np.hstack([[assortment.members[key][own], when] for key, (own, when) in found])
     return Rows(assortment.keys.only(), assortment.calendar, series, period)
 
@@ -126,7 +132,7 @@ def read_update(old: Assortment, table: Table, y: Any, horizon: int) -> Assortme
 
     pieces = split_rows(list(old.members), _owners(old, rows.keys)[rows.series])
     partitions = old.partitions.advance(
-        lambda partition, *arguments: partition.updated(*arguments),
+        SalesPartition.updated,
         lambda key: (
             take_rows(table, pieces.get(key)),
             target[pieces.get(key, [])],

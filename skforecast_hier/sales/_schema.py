@@ -69,6 +69,11 @@ class Schema:
             if params["covariates"] is None
             else listed
         )
+        if unnamed := [name for name in names if not isinstance(name, str)]:
+            raise ValueError(
+                f"The column {listing(unnamed)} is not named by text, so it cannot be a covariate. "
+                "Rename it, or leave it out with covariates=."
+            )
         kinds = declared_kinds(rules, names, params["price_col"])
         prices = [name for name, kind in kinds.items() if kind == "price"]
         same = (

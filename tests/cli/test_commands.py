@@ -291,3 +291,14 @@ def test_a_private_file_stays_private_and_a_closed_pipe_loses_nothing(run, files
     os.close(writer)
     assert len(pd.read_csv("plan.csv")) == 63
     assert Path("plan.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_till_lines_give_the_plan_of_their_sums(run):
+    days = [
+        PAST.assign(ds=PAST.ds + pd.Timedelta(days=day, hours=9), y=PAST.y / 2) for day in (0, 4)
+    ]
+    pd.concat(days).to_csv("lines.csv.gz", index=False)
+    PAST.to_csv("sales.csv", index=False)
+    run(FORECAST.replace("sales.csv", "lines.csv.gz --transactions --freq W --out lines.parquet"))
+    run(f"{FORECAST} --out sums.parquet")
+    assert pd.read_parquet("lines.parquet").equals(pd.read_parquet("sums.parquet"))

@@ -126,3 +126,12 @@ def test_the_rules_give_the_local_result(client):
     assert {"stray_date", "incomplete_period", "moved_series"} < set(local.findings_.kind)
     assert_frame_equal(remote.findings_, local.findings_)
     assert_frame_equal(remote.forecast(), local.forecast())
+
+
+def test_a_closed_client_is_a_clear_error(client):
+    sales = dd.from_pandas(PAST, 2)
+    with Client(client.scheduler.address):
+        model = sh.HierarchicalForecaster(**OPTIONS, blend={"smoothing": 1})
+        model.fit(sales.drop(columns="y"), sales.y)
+    with pytest.raises(RuntimeError, match="client has been closed"):
+        model.forecast()

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sklearn
 from lightgbm import LGBMRegressor
@@ -286,3 +287,15 @@ def test_bad_history(frame, options, message):
 def test_bad_future(model, edit, message):
     with pytest.raises(ValueError, match=message):
         model.predict(edit(FUTURE))
+
+
+def test_frames_that_cannot_be_read_say_how_to_convert_them():
+    sales, model = panel(), sh.HierarchicalForecaster(levels=[[]], horizon=2)
+    X = sales[["unique_id", "ds"]]
+    for frame, message in [
+        (pa.Table.from_pandas(X), "to_pandas"),
+        (X.assign(ds=X.ds.dt.to_period("W")), "to_timestamp"),
+        (X.assign(flag=1).rename(columns={"flag": 0}), "'0' is not named by text"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            model.fit(frame, sales.y)

@@ -34,7 +34,7 @@ def test_the_dynamic_programme_gives_zipkins_optimum():
 
 @pytest.mark.parametrize(
     ("rate", "shortage", "pack"),
-    [(5, 4, 1), (5, 9, 1), (5, 39, 1), (1, 5, 1), (0.3, 9, 1), (1, 9, 6), (2, 39, 12)],
+    [(5, 4, 1), (5, 9, 1), (5, 39, 1), (1, 5, 1), (0.3, 9, 1), (1, 9, 6), (0.3, 9, 3), (2, 39, 12)],
 )
 def test_at_a_lead_time_of_two_it_is_near_the_optimum(rate, shortage, pack):
     assert 1 - 1e-5 < cost_over_optimum(rate, 1, shortage, pack) < 1.02
