@@ -23,6 +23,10 @@ FORECAST = "forecast sales.csv --level store --level store,dept --horizon 3"
 LEVELS = [[], ["store"], ["store", "dept"]]
 
 
+def read_sheet(path, **options):
+    return pd.read_excel(path, engine="openpyxl", **options)
+
+
 @pytest.fixture
 def files(run):
     PAST.assign(customers=PAST.y + 1).to_csv("sales.csv", index=False)
@@ -34,7 +38,7 @@ def test_forecast_gives_the_python_numbers(run, files, suffix):
     assert "Wrote 63 rows" in run(
         f"{FORECAST} --future future.csv --quantiles 0.1,0.9 --out plan.{suffix}"
     )
-    plan = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": pd.read_excel}[suffix](
+    plan = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": read_sheet}[suffix](
         f"plan.{suffix}"
     )
     expected = fitted(PAST, 3, levels=LEVELS, covariates=["price", "promo"]).forecast(
@@ -176,7 +180,7 @@ def test_names_stay_text_in_spreadsheets_and_survive_a_round_trip(run):
     run("reconcile plan.csv --level store --level store,dept --out plan.xlsx")
     cells = [cell for row in openpyxl.load_workbook("plan.xlsx").active for cell in row]
     assert {cell.data_type for cell in cells if cell.value in ("=1+1", "{=Zürich}")} == {"s"}
-    assert_allclose(pd.read_excel("plan.xlsx").forecast, pd.read_csv("plan.csv").forecast)
+    assert_allclose(read_sheet("plan.xlsx").forecast, pd.read_csv("plan.csv").forecast)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
