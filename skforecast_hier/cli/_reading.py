@@ -55,6 +55,8 @@ def read_table(
         options.sheet if sales is None else None,
         options.encoding,
     )
+    if source.frame.is_empty():
+        raise ValueError(f"{path} has no rows.")
     frame = _renamed(source, [*text, time, options.target, *numbers, *covariates, *dates])
     if END in dates and END not in frame.columns:
         frame = frame.rename(
@@ -89,7 +91,7 @@ def read_table(
     for name in [*keys, *{options.target} & set(numbers)]:
         if frame[name].is_null().all() and (sales is None or name in numbers):
             raise ValueError(f"{path}: the column {name!r} is empty in every row. Fill it in.")
-    if is_wide:
+    if is_wide and numbers[0] == options.target:
         _refuse_zeros_to_come(frame, source, time, numbers[0])
     like = None if sales is None else sales[time]
     order = options.date_order

@@ -216,6 +216,12 @@ def test_text_and_errors_among_a_sheets_numbers(tmp_path, frame, cell):
         read(path)
 
 
+def test_a_sheet_with_nothing_but_its_header(tmp_path):
+    workbook(path := tmp_path / "a.xlsx", sales=CLEAN[:0]).close()
+    with pytest.raises(ValueError, match="has no rows"):
+        read(path)
+
+
 def test_a_table_on_several_sheets_is_ambiguous(tmp_path):
     workbook(path := tmp_path / "a.xlsx", first=CLEAN[:4], second=CLEAN[4:]).close()
     with pytest.raises(ValueError, match=r"'first', 'second'.*--sheet"):
