@@ -17,9 +17,12 @@ from skforecast_hier._typing import Floats, Ints, Mask
 LIMIT, _CELL, NODE, SUM_OVER_TIME, TARGET = 1e6, 1e4, 1e3, 1e2, 10.0
 #: What it costs to take the farther of a cell's two neighbouring whole numbers, for each unit.
 _REGRET = 0.05
-_RULES_AT_ONCE = 100
+#: A programme takes as many broken rules as have about this many cells in their samples.
+_CELLS_AT_ONCE = 1200
+#: A rule gets this many more cells for each unit that it is off, as many are of no use.
+_CELLS_PER_UNIT = 12
 #: In each attempt, the cells to sample from a broken rule, and from each rule that those touch.
-_ATTEMPTS = (24, 0), (48, 6), (256, 24)
+_ATTEMPTS = (24, 0), (48, 0), (96, 0), (48, 6), (256, 24)
 #: The search stops after this many branches. A time limit would make results depend on the machine.
 _MOST_BRANCHES = 50
 #: It also stops within this share of the least cost, as the last of the regret takes longest.
@@ -52,9 +55,11 @@ def repair(rounded: Floats, exact: Floats, is_open: Mask, rules: Rules) -> Float
         is_last, gaps = attempt == len(_ATTEMPTS), rules.gaps(rounded)
         broken = np.flatnonzero((gaps > _TOLERANCE) & (rules.cost >= is_last * LIMIT))
         can_move = is_open & (is_last | (exact % 1 > 0))
-        for start in range(0, len(broken), _RULES_AT_ONCE):
-            batch = broken[start : start + _RULES_AT_ONCE]
-            cells = _sample(rules.matrix, batch, n_own + 6 * gaps[batch], can_move, rng)
+        wanted = n_own + _CELLS_PER_UNIT * gaps
+        sizes = np.minimum(wanted, np.diff(rules.matrix.indptr))[broken] * (1 + n_around / 2)
+        number = (np.cumsum(sizes) - sizes) // _CELLS_AT_ONCE
+        for batch in np.split(broken, np.flatnonzero(np.diff(number)) + 1):
+            cells = _sample(rules.matrix, batch, wanted[batch], can_move, rng)
             around = np.unique(by_cell[:, cells].indices)
             cells = np.union1d(cells, _sample(rules.matrix, around, n_around, can_move, rng))
             if len(cells):
