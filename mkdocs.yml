@@ -19,11 +19,12 @@ plugins:
             merge_init_into_class: true
 nav:
   - index.md
-  - The weekly job: weekly-job.md
+  - A first forecast: weekly-job.md
   - Sales tables: data.md
   - Promotions, prices and holidays: effects.md
   - Months, money and budgets: plans.md
   - Orders: orders.md
+  - The weekly cycle: cycle.md
   - Base models: models.md
   - Pipelines and tuning: pipelines.md
   - Reconciling other tools' forecasts: reconciliation.md

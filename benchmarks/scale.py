@@ -1,6 +1,6 @@
 """Time and memory on generated chains of 50 stores and 156 weeks.
 
-    python benchmarks/scale.py [local] [dask] [SERIES ...]
+    python benchmarks/scale.py [local] [cycle] [dask] [SERIES ...]
 
 Each job runs in a process of its own. Its memory includes the table that it was given.
 """
@@ -13,12 +13,14 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 from common import header, peak_gb, row
 
 from skforecast_hier import (
     HierarchicalForecaster,
     ReconcilerTransformer,
     is_coherent,
+    load_forecaster,
     make_retail_panel,
 )
 
@@ -50,6 +52,26 @@ def local(n_series):
     return f"{len(y):,}", *planned(sales, y)
 
 
+def cycle(n_series):
+    """Time a fit, and next week's update and plan from the saved file."""
+    table = make_retail_panel(n_series // 50, 50, 156 + 1 + 8)
+    last, new = sorted(table["ds"].unique())[155:157]
+    sales, week = table[table["ds"] <= last], table[table["ds"] == new]
+    X, future = sales.drop(columns="y"), table[table["ds"] > new].drop(columns="y")
+    with tempfile.TemporaryDirectory() as folder:
+        path, times = Path(folder, "chain.skh"), [perf_counter()]
+
+        def timed(result):
+            times.append(perf_counter())
+            return result
+
+        timed(timed(HierarchicalForecaster(levels=LEVELS, horizon=8).fit(X, sales["y"])).save(path))
+        loaded = timed(load_forecaster(path))
+        timed(timed(loaded.update(week.drop(columns="y"), week["y"])).forecast(future))
+        fit, save, *weekly = np.diff(times).tolist()
+        return fit, save, path.stat().st_size / 1e6, *weekly, sum(weekly) / fit
+
+
 def write_chain(folder):
     """Write 12 years with a file per store; give the rows, and their size as Dask reads them."""
     import pandas as pd
@@ -74,12 +96,16 @@ def driver(folder, address):
 
 
 if __name__ == "__main__":
-    parts = [word for word in sys.argv[1:] if not word.isdigit()] or ["local", "dask"]
+    parts = [word for word in sys.argv[1:] if not word.isdigit()] or ["local", "cycle", "dask"]
     columns = ["Nodes", "`fit`, s", "`forecast`, s", "Total, s"]
     if "local" in parts:
         header("Series", "Rows", *columns, "Peak memory, GB")
         for n_series in [int(word) for word in sys.argv[1:] if word.isdigit()] or [50_000, 500_000]:
             row(f"{n_series:,}", *alone(local, n_series))
+    if "cycle" in parts:
+        steps = ["Fit, s", "Save, s", "File, MB", "Load, s", "Update, s", "Plan, s"]
+        header("Series", *steps, "The last three, over the fit")
+        row("50,000", *alone(cycle, 50_000))
     if "dask" in parts:
         from distributed import LocalCluster
 

@@ -22,7 +22,7 @@ _EXPORTS = {
         "WindowFeatures",
         "make_short_features",
     ],
-    "forecasting": ["ForecastResult", "HierarchicalForecaster", "backtest"],
+    "forecasting": ["ForecastResult", "HierarchicalForecaster", "backtest", "load_forecaster"],
     "hierarchy": ["Hierarchy"],
     "inspection": [
         "ContributionDisplay",
@@ -86,6 +86,7 @@ _EXPORTS = {
         "check_sales",
         "complete_panel",
     ],
+    "tracking": ["track"],
 }
 _PACKAGES = {name: package for package, names in _EXPORTS.items() for name in names}
 
@@ -104,6 +105,7 @@ if TYPE_CHECKING:
     from skforecast_hier.reconciliation import *  # noqa: F403
     from skforecast_hier.regression import *  # noqa: F403
     from skforecast_hier.sales import *  # noqa: F403
+    from skforecast_hier.tracking import *  # noqa: F403
 else:
     __all__ = sorted(_PACKAGES)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from skforecast_hier._wording import message_of
+
 _KEPT_KINDS = (ValueError, TypeError, ImportError, MemoryError)
 
 
@@ -15,5 +17,6 @@ def naming_failures(kind: str, name: str) -> Iterator[None]:
         if not name:
             raise
         kept = next((cls for cls in _KEPT_KINDS if isinstance(error, cls)), None)
-        cause = error if kept else repr(error)  # the text of a KeyError says little by itself
-        raise (kept or RuntimeError)(f"The {kind} {name!r} failed: {cause}") from error
+        # The text of a KeyError says little by itself.
+        cause = message_of(error) if kept else repr(error)
+        raise (kept or RuntimeError)(f"The {kind} {name!r} failed: " + cause) from error

@@ -28,8 +28,10 @@ from skforecast_hier._panel._covariates import (
 from skforecast_hier._panel._grids import (
     blocks,
     carry_forward,
+    discounted_sums,
     first,
     hashed,
+    in_series_blocks,
     latest,
     observed_mean,
     observed_median,
@@ -43,6 +45,7 @@ from skforecast_hier._panel._panel import Panel, check_target_absent, other_colu
 from skforecast_hier._panel._periods import Periods
 from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
 from skforecast_hier._panel._reserved import (
+    BEFORE_OVERRIDES,
     COMPLETE,
     CUTOFF,
     END,
@@ -66,6 +69,7 @@ from skforecast_hier._panel._tables import read_weights
 from skforecast_hier._panel._times import Times
 
 __all__ = [
+    "BEFORE_OVERRIDES",
     "COMPLETE",
     "CUTOFF",
     "END",
@@ -98,6 +102,7 @@ __all__ = [
     "centred_mean",
     "check_target_absent",
     "counts_are_signed",
+    "discounted_sums",
     "escape",
     "find_tags",
     "first",
@@ -105,6 +110,7 @@ __all__ = [
     "group",
     "has_sale",
     "hashed",
+    "in_series_blocks",
     "indicator",
     "is_frame",
     "is_signed",

@@ -137,6 +137,12 @@ class Calendar:
             days = np.minimum(first + (self.day - 1) * ONE_DAY, following - ONE_DAY)
         return days.astype(STAMP) + np.timedelta64(self.clock, "us")
 
+    def instants(self, periods: Ints) -> Array:
+        """Give the stamp of each period, in UTC if the dates have a time zone."""
+        if self.zoned and self.unit != "microsecond":
+            return instants_of(self.stamps(periods), self.dtype, self.backend)
+        return self.stamps(periods)
+
     def dates(self, periods: Ints) -> Array:
         """Give the stamp of each period by the local clock."""
         if self.unit == "microsecond" and self.zoned:
@@ -173,9 +179,7 @@ class Calendar:
     def write(self, periods: Ints, backend: Backend = None) -> Column:
         """Make a time column like the one that was read."""
         first = periods.min(initial=0)
-        stamps = self.stamps(np.arange(first, periods.max(initial=0) + 1))
-        if self.zoned and self.unit != "microsecond":
-            stamps = instants_of(stamps, self.dtype, self.backend)
+        stamps = self.instants(np.arange(first, periods.max(initial=0) + 1))
         return gather(write_stamps(stamps, self.dtype, backend or self.backend), periods - first)
 
     def show(self, period: Any) -> str:

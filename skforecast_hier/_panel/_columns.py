@@ -67,7 +67,7 @@ def require_columns(table: Table, names: Iterable[str], remedy: str) -> None:
     if absent := [name for name in names if name not in table.columns]:
         raise ValueError(
             f"The column {listing(absent)} is missing; the frame has "
-            f"{listing(table.columns, 12)}. {remedy}"
+            f"{listing(table.columns, 12)}. " + remedy
         )
 
 
@@ -207,6 +207,15 @@ class Coded:
         else:
             values = np.concatenate([self.names, other.names[new]])
         return type(self)(np.append(found, -1)[other.codes], values)
+
+    @classmethod
+    def end_to_end(cls, pieces: Sequence["Coded"]) -> "Coded":
+        """Join the pieces of a column, each of which has codes of its own."""
+        whole, codes = max(pieces, key=lambda piece: len(piece.values)), []
+        for piece in pieces:
+            whole = whole.extended(piece)
+            codes.append(whole.codes)
+        return cls(np.concatenate(codes), whole.values)
 
     def write(self, backend: Backend) -> Column:
         """Decode to a column of the library `backend`."""

@@ -11,6 +11,7 @@ from skforecast_hier._panel._grids import blocks, carry_forward, observed_median
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._spelling import Spelling
 from skforecast_hier._typing import Array, Floats, Ints, Mask
+from skforecast_hier._wording import rule
 
 #: What a covariate can be declared to be.
 KINDS = ("event", "state", "quantity", "price", "category")
@@ -156,8 +157,9 @@ class Covariate:
             values[np.isnan(values)] = self.rest
         else:
             for block in blocks(*values.shape):
-                if np.isnan(values[block]).any():
-                    values[block] = carry_forward(values[block])
+                own, is_empty = values[block], np.isnan(values[block])
+                has_gap = (is_empty[:, 1:] > is_empty[:, :-1]).any(axis=1)
+                own[has_gap] = carry_forward(own[has_gap])
         return replace(self, values=values, known=known if self.draws else None)
 
     def ahead(
@@ -245,9 +247,10 @@ def _checked(spelling: Spelling, column: Column, rows: Rows, kind: str | None) -
     if kind == "price" and (negative := values < 0).any():
         raise ValueError(
             f"The price {column.name!r} is {values[negative.argmax()]:g} for "
-            f"{rows.describe(negative.argmax())}, but cannot be negative. Correct it or leave it "
-            "empty. If the column is no price, pass "
-            f"rules=SalesRules(covariate_kinds={{{column.name!r}: 'quantity'}})."
+            f"{rows.describe(negative.argmax())}, but cannot be negative. Correct it or "
+            "leave it empty. If the column is no price, pass "
+            + rule("covariate_kinds", {column.name: "quantity"})
+            + "."
         )
     return values
 

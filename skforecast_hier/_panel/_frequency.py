@@ -9,6 +9,7 @@ from skforecast_hier._panel._calendar import Calendar, Unit
 from skforecast_hier._panel._dates import day_of_month, days_in_month
 from skforecast_hier._panel._times import DAY, Times
 from skforecast_hier._typing import Array, Ints
+from skforecast_hier._wording import parameter
 
 _FREQUENCIES: dict[str, tuple[Unit, int]] = {
     "s": ("microsecond", 1_000_000),
@@ -32,7 +33,9 @@ def infer_calendar(times: Times, series: Ints | None, freq: str | int | None = N
     rows = np.bincount(times.codes, minlength=len(times.wall))
     unit, step = _infer_step(times, series, rows) if freq is None else parse_frequency(freq)
     if (unit != "integer") != times.dated:
-        raise ValueError(f"freq={freq!r} does not suit the type of the column {times.name!r}.")
+        raise ValueError(
+            parameter("freq", freq) + f" does not suit the type of the column {times.name!r}."
+        )
     calendar = Calendar(unit, step, 0, times.dtype, times.backend)
     if unit in ("day", "month"):
         calendar = replace(calendar, clock=_mode(times.wall.astype(np.int64) % DAY, rows))
@@ -51,8 +54,9 @@ def parse_frequency(freq: str | int) -> tuple[Unit, int]:
         if match := re.fullmatch(rf"([1-9]\d*)?(?:{pattern})(?:-[A-Z]{{3}})?", freq):
             return unit, step * int(match[1] or 1)
     raise ValueError(
-        f"freq={freq!r} is not understood. Use an integer, or a name such as '15min', 'h', 'D', "
-        "'W', '4W', 'MS', 'QS' or 'YS'. For business days use 'D': closed days are found."
+        parameter("freq", freq)
+        + " is not understood. Use an integer, or a name such as '15min', 'h', 'D', 'W', "
+        "'4W', 'MS', 'QS' or 'YS'. For business days use 'D': closed days are found."
     )
 
 
@@ -109,5 +113,7 @@ def _refuse_packed_dates(times: Times) -> None:
     if (packed & (values % 100 >= 1) & (values % 100 <= 53)).all() and np.ptp(values // 100):
         raise ValueError(
             f"The time column {times.name!r} holds dates packed into integers, such as "
-            f"{values[0]}. Convert them to dates, or pass freq=1 if they really count periods."
+            f"{values[0]}. Convert them to dates, or pass "
+            + parameter("freq", 1)
+            + " if they really count periods."
         )

@@ -1,13 +1,16 @@
 """Operations along time on grids of series by periods."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 
 _BLOCK_CELLS = 250_000
+#: Discounted sums take this many periods at a time. Longer chunks multiply too many zeros.
+_CHUNK = 16
 
 
 def blocks(n_series: int, n_periods: int, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
@@ -15,6 +18,14 @@ def blocks(n_series: int, n_periods: int, cells: int = _BLOCK_CELLS) -> Iterator
     size = max(cells // max(n_periods, 1), 1)
     for start in range(0, n_series, size):
         yield slice(start, min(start + size, n_series))
+
+
+def in_series_blocks(function: Callable[..., Array], *grids: Array) -> Array:
+    """Apply a function of grids to blocks of their series at once, and stack what it gives."""
+    parts = list(blocks(*grids[0].shape[:2]))
+    if len(parts) <= 1:
+        return function(*grids)
+    return np.concatenate(in_threads(lambda own: function(*(g[own] for g in grids)), parts))
 
 
 def latest(mask: Mask) -> Ints:
@@ -40,6 +51,34 @@ def running_sum(values: Array, dtype: Any = np.float64) -> Array:
     return sums
 
 
+def discounted_sums(values: Floats, half_lives: Any) -> Floats:
+    """Stack ``sum(d ** (t - u) * values[u] for u <= t)`` at every period t, by half-life.
+
+    Here ``d = 0.5 ** (1 / half_life)``. A recursion over time would wait for each period's result.
+    Instead, time is cut into short chunks, each of which is a product with a triangular matrix once
+    it has what was carried in.
+    """
+    (n_series, n_periods), dtype = values.shape, np.result_type(values, np.float32)
+    decays, n_chunks = 0.5 ** (1 / np.atleast_1d(half_lives)), -(-n_periods // _CHUNK)
+    padded = np.zeros((n_series, n_chunks * _CHUNK), dtype)
+    padded[:, :n_periods] = values
+    chunks, within = padded.reshape(-1, _CHUNK), _decay_matrices(decays, _CHUNK).astype(dtype)
+    ends = (within[..., -1] @ chunks.T).reshape(len(decays), n_series, n_chunks)
+    for chunk in range(1, n_chunks):
+        ends[..., chunk] += decays[:, None] ** _CHUNK * ends[..., chunk - 1]
+    firsts, sums = padded[:, _CHUNK::_CHUNK].copy(), np.empty((len(decays), *chunks.shape), dtype)
+    for decay, carried, matrix, own in zip(decays, ends, within, sums, strict=True):
+        padded[:, _CHUNK::_CHUNK] = firsts + decay * carried[:, :-1]
+        np.matmul(chunks, matrix, out=own)
+    return sums.reshape(len(decays), *padded.shape)[..., :n_periods]
+
+
+def _decay_matrices(decays: Floats, size: int) -> Floats:
+    """Give ``decay ** (t - u)`` in row u and column t, and 0 where t comes before u."""
+    lags = np.arange(size) - np.arange(size)[:, None]
+    return np.triu(decays[:, None, None] ** np.abs(lags))
+
+
 def zero_filled(values: Floats) -> Floats:
     """Replace NaN by 0."""
     return np.where(np.isnan(values), 0, values)
@@ -53,7 +92,12 @@ def ratio(numerator: Any, denominator: Any, default: Any = np.nan) -> Floats:
 
 def observed_mean(values: Floats, axis: int = 1, default: Any = np.nan) -> Floats:
     """Average the values that are not NaN, with `default` where there are none."""
-    return ratio(zero_filled(values).sum(axis=axis), (~np.isnan(values)).sum(axis=axis), default)
+
+    def mean(own: Floats) -> Floats:
+        return ratio(zero_filled(own).sum(axis=axis), (~np.isnan(own)).sum(axis=axis))
+
+    means = in_series_blocks(mean, values) if axis == 1 else mean(values)
+    return np.where(np.isnan(means), default, means)
 
 
 def observed_median(values: Floats) -> Floats:

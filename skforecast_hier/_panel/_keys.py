@@ -18,6 +18,7 @@ from skforecast_hier._panel._columns import (
 )
 from skforecast_hier._panel._times import Times
 from skforecast_hier._typing import Array, Ints, Mask
+from skforecast_hier._wording import argument, parameter, row_numbers
 
 _ESCAPES = str.maketrans({"\\": "\\\\", "/": "\\/", "=": "\\="})
 #: A tag that changes more often than this is no move, but two series under one id or a covariate.
@@ -99,7 +100,11 @@ class Keys:
         With a `time_col`, a series whose tag changes takes its latest one. Without, that is an
         error.
         """
-        require_columns(table, id_cols, "Name the column that identifies a series with id_col=.")
+        require_columns(
+            table,
+            id_cols,
+            "Name the column that identifies a series with " + parameter("id_col") + ".",
+        )
         require_columns(
             table,
             tags,
@@ -109,8 +114,9 @@ class Keys:
         for name, column in ids.items():
             if column.codes.min() < 0:
                 raise ValueError(
-                    f"The id column {name!r} is empty in row {column.codes.argmin()}. "
-                    "Fill in the series' id, or drop the row."
+                    f"The id column {name!r} is empty in "
+                    + row_numbers(column.codes.argmin())
+                    + ". Fill in the series' id, or drop the row."
                 )
         if len(ids) == 1 and set(tags) <= set(ids):  # its codes already number the series
             ((name, only),) = ids.items()
@@ -217,7 +223,9 @@ def _check_filled(name: str, tag: Coded, series: Ints, labels: Array) -> None:
     if tag.codes[row := tag.codes.argmin()] < 0:
         raise ValueError(
             f"The hierarchy column {name!r} is empty for the series {labels[series[row]]!r} "
-            f"(row {row}). Fill it in, with a value such as 'unknown' if there is none."
+            "("
+            + row_numbers(row)
+            + "). Fill it in, with a value such as 'unknown' if there is none."
         )
 
 
@@ -237,9 +245,12 @@ def _find_moves(
         row, other = rows[changes[wrong.argmax()] + np.arange(2)]
         first, second = tag.take([row, other]).text()
         raise ValueError(
-            f"The series {labels[series[row]]!r} has two values of {name!r}: {first!r} in row "
-            f"{row} and {second!r} in row {other}. Give each series one value at a time, "
-            f"or add {name!r} to id_col if these are two series."
+            f"The series {labels[series[row]]!r} has two values of {name!r}: {first!r} in "
+            + row_numbers(row)
+            + f" and {second!r} in "
+            + row_numbers(other)
+            + ". Give each series one value at a "
+            f"time, or add {name!r} to " + argument("id_col") + " if these are two series."
         )
     last = changes[np.diff(owner, append=-1) != 0]
     return Move(name, series[rows[last]], tag.take(rows[last]).text()), tag.codes[rows[last + 1]]

@@ -16,6 +16,7 @@ from skforecast_hier._panel._reserved import COMPLETE, END
 from skforecast_hier._panel._spans import Spans, name_rows, read_ends
 from skforecast_hier._panel._times import DAY, STAMP, Times, instants_of, write_stamps
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
+from skforecast_hier._wording import parameter
 
 _WORDS = {"day": "D", "week": "W", "month": "MS", "quarter": "QS", "year": "YS"}
 _MONTHS_IN = {"M": 1, "Q": 3, "Y": 12}
@@ -127,14 +128,16 @@ def _named(period: Any, calendar: Calendar, steps: Spans) -> Spans:
     name = period_name(period)
     if name is None:
         raise ValueError(
-            f"period={period!r} is not understood. Use 'D', 'W', 'MS', 'QS' or 'YS', an anchored "
-            "name such as 'W-SAT' or 'YS-APR', 'horizon', a number of periods, or a frame of each "
+            parameter("period", period)
+            + " is not understood. Use 'D', 'W', 'MS', 'QS' or 'YS', an anchored name such "
+            "as 'W-SAT' or 'YS-APR', 'horizon', a number of periods, or a frame of each "
             f"period's first day and its {END!r}."
         )
     if not calendar.dated:
         raise ValueError(
-            f"period={period!r} needs dates, but the periods are integers. Use 'horizon', a number "
-            f"of periods, or a frame of each longer period's first one and its {END!r}."
+            parameter("period", period)
+            + " needs dates, but the periods are integers. Use 'horizon', a number of "
+            f"periods, or a frame of each longer period's first one and its {END!r}."
         )
     if name["unit"]:
         unit, size, anchor = "month", _MONTHS_IN[name["unit"]], name["month"]
@@ -148,8 +151,9 @@ def _named(period: Any, calendar: Calendar, steps: Spans) -> Spans:
     longer = Calendar(unit, size, start, None, None)  # type: ignore[arg-type]
     if longer.days < calendar.days:
         raise ValueError(
-            f"period={period!r} is shorter than the periods of the sales, which come {calendar}. "
-            "Choose a longer one."
+            parameter("period", period)
+            + f" is shorter than the periods of the sales, which come {calendar}. Choose a "
+            "longer one."
         )
     edges = np.array([steps.start[0], steps.stop[-1] - 1]).astype(STAMP)
     first, last = (
@@ -165,16 +169,17 @@ def _fiscal(frame: Frame, time_col: str, calendar: Calendar, steps: Spans) -> Sp
     require_columns(table, [time_col, END], "A calendar has each period's first and last day.")
     if not (has_end := read_ends(table)[0]).all():
         rows = name_rows(np.flatnonzero(~has_end), "period")
-        raise ValueError(f"{rows}: {END!r} is empty. Fill in the period's last day.")
+        raise ValueError(rows + f": {END!r} is empty. Fill in the period's last day.")
     spans = Spans.read(table, time_col, calendar, "period")
     order = np.argsort(spans.start, kind="stable")
     spans = spans.take(order)
     if (overlaps := spans.stop[:-1] > spans.start[1:]).any():
         rows = name_rows(order[overlaps.argmax() :][:2], "period")
-        raise ValueError(f"{rows} overlap. End each period on the day before the next one starts.")
+        raise ValueError(rows + " overlap. End each period on the day before the next one starts.")
     if not (touches := (spans.stop > steps.start[0]) & (spans.start < steps.stop[-1])).any():
         raise ValueError(
-            f"The calendar in period= runs {spans.show()}, but periods are needed {steps.show()}. "
-            "Add them."
+            "The calendar in "
+            + parameter("period")
+            + f" runs {spans.show()}, but periods are needed {steps.show()}. Add them."
         )
     return spans.take(touches)

@@ -5,10 +5,10 @@ Principles and Practice*, section 3.4), shrunk from each series to the panel as 
 """
 
 import numpy as np
-from scipy.signal import lfilter
 
 from skforecast_hier._panel._grids import (
     blocks,
+    discounted_sums,
     first,
     observed_mean,
     ratio,
@@ -92,7 +92,7 @@ def profile_drift(sales: Floats, cycle: int, n_ahead: int) -> Floats:
     )
     weeks = np.pad(excess, (-n_periods % cycle + cycle, 0)).reshape(-1, cycle)
     decay = 0.5 ** (1 / _DRIFT_HALF_LIFE)
-    drift = lfilter([1 - decay], [1, -decay], weeks, axis=0)
+    drift = (1 - decay) * discounted_sums(weeks.T, _DRIFT_HALF_LIFE)[0].T
     drift = (drift - drift.mean(axis=1, keepdims=True)).ravel()
     past = drift[-n_periods - cycle : -cycle]
     trust = ratio(2 * past @ excess, past @ past, 0).clip(0, 1)

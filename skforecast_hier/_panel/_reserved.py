@@ -15,6 +15,8 @@ STEP = "_step"
 SKIPPED = "_skipped"
 #: A forecast's origin: the last period that it may know.
 CUTOFF = "cutoff"
+#: What a plan with overrides would have been without them.
+BEFORE_OVERRIDES = "before_overrides"
 #: The last day of a row that is a sum over time.
 END = "ds_end"
 #: Whether the sales and forecasts in such a row cover all of its days.

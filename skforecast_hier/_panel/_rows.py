@@ -19,6 +19,7 @@ from skforecast_hier._panel._keys import Keys
 from skforecast_hier._panel._times import Times, show_stamp
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Ints, Mask
+from skforecast_hier._wording import argument, parameter, row_numbers
 
 _BYTES_PER_CELL = 32  # the sales, their cleaned copy, the masks and a covariate or two
 #: With this many rows in each period, a period without any was skipped, and not merely quiet.
@@ -114,9 +115,12 @@ class Rows:
             row = off_grid[times.codes].argmax()
             raise ValueError(
                 f"The dates in {times.name!r} are irregular: the series "
-                f"{keys.labels[series[row]]!r} has {show_stamp(times.wall[times.codes[row]])} in "
-                f"row {row}, but periods come {calendar} from {calendar.show(0)}. Move each date "
-                "onto that calendar, or pass freq= if it is the wrong one."
+                f"{keys.labels[series[row]]!r} has "
+                f"{show_stamp(times.wall[times.codes[row]])} in "
+                + row_numbers(row)
+                + ", but periods "
+                f"come {calendar} from {calendar.show(0)}. Move each date onto that "
+                "calendar, or pass " + parameter("freq") + " if it is the wrong one."
             )
         return cls(keys, calendar, series, periods[times.codes])
 
@@ -196,8 +200,8 @@ class Rows:
         if len(self) and (self.period.min() < start or self.period.max() >= stop):
             row = ((self.period < start) | (self.period >= stop)).argmax()
             raise ValueError(
-                f"The row of {self.describe(row)} is outside {what}, which runs from "
-                f"{self.calendar.show(start)} to {self.calendar.show(stop - 1)}. {remedy}"
+                f"The row of {self.describe(row)} is outside " + what + ", which runs from "
+                f"{self.calendar.show(start)} to {self.calendar.show(stop - 1)}. " + remedy
             )
 
     def check_horizon(self, end: int, horizon: int, start: int) -> None:
@@ -205,7 +209,9 @@ class Rows:
         self.check_within(
             start,
             end + horizon,
-            f"what a fit up to {self.calendar.show(end - 1)} with horizon={horizon} can see",
+            f"what a fit up to {self.calendar.show(end - 1)} with "
+            + parameter("horizon", horizon)
+            + " can see",
             "Drop the row, or fit with other dates or a longer horizon.",
         )
 
@@ -244,9 +250,11 @@ class Rows:
             repeated = np.bincount(self.cells)[self.cells] > 1
             rows = np.flatnonzero(self.cells == self.cells[repeated.argmax()])
             raise ValueError(
-                f"Duplicate rows: {self.describe(rows[0])} is in rows {rows[:5].tolist()}, and "
-                f"{repeated.sum():,} rows in all share their {[*self.keys.id_cols, time_col]} "
-                "with another. Sum or drop them, or add the column that tells them apart to id_col."
+                f"Duplicate rows: {self.describe(rows[0])} is in "
+                + row_numbers(*rows[:5])
+                + f", and {repeated.sum():,} rows in all share their "
+                f"{[*self.keys.id_cols, time_col]} with another. Sum or drop them, or add "
+                "the column that tells them apart to " + argument("id_col") + "."
             )
 
     def check_span(self, time_col: str) -> None:
@@ -265,9 +273,10 @@ class Rows:
         needed = n_series * n_periods * _BYTES_PER_CELL
         if needed > physical_memory():
             raise MemoryError(
-                f"{n_series:,} series by {n_periods:,} periods ({self.calendar}) need about "
-                f"{needed / 1e9:,.0f} GB, and this machine has {physical_memory() / 1e9:,.0f} GB. "
-                "Drop old history, use longer periods, or pass a Dask DataFrame and partition_by=."
+                f"{n_series:,} series by {n_periods:,} periods ({self.calendar}) need "
+                f"about {needed / 1000000000.0:,.0f} GB, and this machine has "
+                f"{physical_memory() / 1000000000.0:,.0f} GB. Drop old history, use longer "
+                "periods, or pass a Dask DataFrame and " + parameter("partition_by") + "."
             )
 
 

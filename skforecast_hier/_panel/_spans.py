@@ -13,6 +13,7 @@ from skforecast_hier._panel._keys import group
 from skforecast_hier._panel._reserved import END
 from skforecast_hier._panel._times import DAY, STAMP, Times, show_stamp
 from skforecast_hier._typing import Array, Ints, Mask
+from skforecast_hier._wording import row_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,21 +43,21 @@ class Spans:
         time_col: str,
         calendar: Calendar | None,
         name: str,
-        row_numbers: Ints | None = None,
+        numbers: Ints | None = None,
     ) -> Self:
         """Give each row's span: from its date to its ``ds_end``, or else its one period.
 
-        Messages call the table `name`, and its rows by their `row_numbers`.
+        Messages call the table `name`, and its rows by their `numbers`.
         """
         times, (has_end, ends) = Times.read(table, time_col), read_ends(table)
-        numbers = np.arange(len(table)) if row_numbers is None else row_numbers
+        numbers = np.arange(len(table)) if numbers is None else numbers
 
         def refuse(is_wrong: Mask, problem: str) -> None:
             if is_wrong.any():
                 first = is_wrong.argmax()
                 dates = show_stamp(times.wall[times.codes[first]])
                 dates += f" to {show_stamp(ends[first])}" if has_end[first] else ""
-                raise ValueError(f"{name_rows(numbers[is_wrong], name)} ({dates}): {problem}")
+                raise ValueError(name_rows(numbers[is_wrong], name) + f" ({dates}): " + problem)
 
         refuse(
             has_end & ((ends.dtype == STAMP) != times.dated),
@@ -184,5 +185,4 @@ def read_ends(table: Table) -> tuple[Mask, Array]:
 
 def name_rows(rows: Ints, name: str) -> str:
     """Name the first few of some rows of a table, counted from 0, for a message."""
-    shown = ", ".join(map(str, np.sort(rows)[:5])) + ", ..." * (len(rows) > 5)
-    return f"The row{'s' * (len(rows) > 1)} {shown} of {name}"
+    return "The " + row_numbers(*np.sort(rows)[:5]) + ", ..." * (len(rows) > 5) + f" of {name}"

@@ -9,6 +9,7 @@ import numpy as np
 
 from skforecast_hier._panel._columns import Coded, Column, is_number, positions, to_floats
 from skforecast_hier._typing import Array, Floats, Ints
+from skforecast_hier._wording import rule
 
 OFF_WORDS = frozenset("0 0.0 no n false f off none nein non closed regular normal -".split())
 ON_WORDS = frozenset("1 1.0 yes y true t on x ja j oui si sí open".split())
@@ -121,9 +122,10 @@ class Spelling:
             raise ValueError(
                 f"The column {column.name!r} must hold "
                 f"{'yes or no' if self.is_flag else 'numbers'}, but has "
-                f"{coded.names[unknown.argmax()]!r}. Correct it or leave it empty, or if the "
-                f"values are names, pass rules=SalesRules(covariate_kinds={{{column.name!r}: "
-                "'category'})."
+                f"{coded.names[unknown.argmax()]!r}. Correct it or leave it empty, or if "
+                "the values are names, pass "
+                + rule("covariate_kinds", {column.name: "category"})
+                + "."
             )
         return found[coded.codes]
 

@@ -74,7 +74,7 @@ class TableReader:
     def read(self, estimator: Any, X: Any, rows: Ints | None = None) -> Floats:
         """Give the learned columns as a matrix, having checked them against `fit`'s."""
         values = self._numbers(estimator, X, rows)
-        values = values.copy(order="K") if self.codes else values
+        values = values.copy(order="K") if self.codes and not is_frame(X) else values
         for position, i in enumerate(self.learned.tolist()):
             if (known := self.codes.get(i)) is not None:
                 found = np.searchsorted(known, values[:, position])
@@ -89,7 +89,9 @@ class TableReader:
                 f"The column {listing(names[list(self.categories)])} held categories in fit, "
                 "which an array does not keep. Pass a DataFrame with the same columns."
             )
-        if is_frame(X) and (self.categories or self.is_period.any() or rows is not None):
+        if is_frame(X) and (
+            self.categories or self.codes or self.is_period.any() or rows is not None
+        ):
             validate_data(estimator, X, reset=False, skip_check_array=True)
             table = as_table(X) if rows is None else as_table(X)[rows]
             columns = list(table.iter_columns())

@@ -17,6 +17,7 @@ from skforecast_hier._panel._columns import (
 )
 from skforecast_hier._panel._reserved import PERIOD
 from skforecast_hier._typing import Array, Ints
+from skforecast_hier._wording import parameter, row_numbers
 
 STAMP = np.dtype("datetime64[us]")
 DAY = 86_400_000_000  # in microseconds, as all stamps are
@@ -48,7 +49,9 @@ class Times:
         """Decode the column `name`, or the period that a feature transformer left in its place."""
         if name not in table.columns and PERIOD in table.columns:
             name = PERIOD
-        require_columns(table, [name], "Name the column of dates with time_col=.")
+        require_columns(
+            table, [name], "Name the column of dates with " + parameter("time_col") + "."
+        )
         return cls.from_column(table[name])
 
     @classmethod
@@ -57,8 +60,9 @@ class Times:
         codes, distinct = factorize(column)
         if codes.min() < 0:
             raise ValueError(
-                f"The time column {column.name!r} is empty in row {codes.argmin()}. "
-                "Fill in the date, or drop the row."
+                f"The time column {column.name!r} is empty in "
+                + row_numbers(codes.argmin())
+                + ". Fill in the date, or drop the row."
             )
         dtype: Any = column.dtype
         if dtype == nw.Unknown and getattr(distinct.to_native().dtype, "tz", None):

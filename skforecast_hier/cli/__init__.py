@@ -4,6 +4,7 @@ import sys
 import warnings
 
 from skforecast_hier._extras import require_extra
+from skforecast_hier.cli._messages import for_the_command_line
 
 
 def main() -> None:
@@ -13,11 +14,9 @@ def main() -> None:
             warnings.showwarning = _show_warning
             require_extra("skforecast_hier.cli._app", "cli").app(prog_name="skforecast-hier")
     except (ValueError, TypeError, OSError, MemoryError, ImportError, RuntimeError) as error:
-        from skforecast_hier.cli._messages import for_the_command_line
-
         sys.exit(f"Error: {for_the_command_line(error)}")
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     """Print a warning without the line of code that gave it."""
-    print(f"Warning: {message}", file=sys.stderr)
+    print(f"Warning: {for_the_command_line(message)}", file=sys.stderr)

@@ -1,6 +1,5 @@
 """The commands and their options. Nothing heavy is imported until one runs."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +8,47 @@ from typer import Argument, Option
 
 from skforecast_hier import __version__
 from skforecast_hier._extras import require_extra
+from skforecast_hier.cli._declarations import (
+    Available,
+    Covariates,
+    Dates,
+    Decimal,
+    Encoding,
+    Freq,
+    Future,
+    Holidays,
+    Horizon,
+    Id,
+    Kind,
+    Label,
+    Level,
+    Method,
+    Missing,
+    OpenDays,
+    Origins,
+    Out,
+    Overrides,
+    PartitionBy,
+    Period,
+    Predecessor,
+    Price,
+    Quantiles,
+    Report,
+    Rule,
+    Sales,
+    Saved,
+    SeasonLength,
+    Sheet,
+    Target,
+    Time,
+    Transactions,
+    WeekLabel,
+    WholeUnits,
+    columns_option,
+    file_option,
+    setting_option,
+)
+from skforecast_hier.cli._options import Options
 
 app = typer.Typer(
     add_completion=False,
@@ -19,122 +59,11 @@ app = typer.Typer(
 )
 
 
-class Method(StrEnum):
-    """The reconciliation methods."""
-
-    bottom_up = "bottom_up"
-    ols = "ols"
-    wls_struct = "wls_struct"
-    wls_volume = "wls_volume"
-    wls_var = "wls_var"
-    mint_shrink = "mint_shrink"
-    mint_cov = "mint_cov"
-    erm = "erm"
-
-
-class DateOrder(StrEnum):
-    """How to read 03/04/2024."""
-
-    dmy = "dmy"
-    mdy = "mdy"
-
-
-class Label(StrEnum):
-    """Which day of a week its date is."""
-
-    start = "start"
-    end = "end"
-
-
-def _file(text: str) -> Any:
-    return Option(metavar="FILE", help=text)
-
-
-def _columns(text: str, *names: str) -> Any:
-    return Option(*names, metavar="COLUMNS", help=text)
-
-
-Sales = Annotated[
-    Path,
-    Argument(
-        metavar="SALES",
-        help="A CSV, TSV, Parquet or xlsx file, or a Parquet folder: a row per series and period, "
-        "or a row per series and a column per period.",
-    ),
-]
-Level = Annotated[
-    list[str] | None,
-    _columns(
-        "A level to add up to, such as store or store,dept. Repeat it for more. The total is "
-        "always included."
-    ),
-]
-Horizon = Annotated[int, Option(min=1, metavar="N", help="How many periods to forecast.")]
-Id = Annotated[str, _columns("What identifies a series, such as sku or store,item.", "--id")]
-Time = Annotated[str, Option(metavar="COLUMN", help="The dates.")]
-Target = Annotated[str, Option(metavar="COLUMN", help="The sales.")]
-Out = Annotated[Path | None, _file("Where to write the result: .csv, .parquet or .xlsx.")]
-Report = Annotated[Path | None, _file("Also write a report, as one HTML page.")]
-Quantiles = Annotated[str | None, Option(metavar="P,P", help="Quantiles to add, such as 0.1,0.9.")]
-Origins = Annotated[int, Option(min=1, metavar="N", help="How many past origins to test from.")]
-WholeUnits = Annotated[
-    bool, Option("--whole-units", help="Round to whole units that still add up.")
-]
-PartitionBy = Annotated[str | None, _columns("Train a model for each group of these columns.")]
-Freq = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="The length of a period, such as D, W or MS, if it is not clear from the dates.",
-    ),
-]
-Transactions = Annotated[
-    bool, Option("--transactions", help="The sales are till lines, to add up to periods of --freq.")
-]
-Holidays = Annotated[
-    list[str] | None,
-    Option(
-        metavar="CODE",
-        help="Give each holiday its own effect. A code such as US or DE-BY, a column that holds "
-        "such codes, or a file of dates and a column called name. Repeat it for more.",
-    ),
-]
-WeekLabel = Annotated[Label, Option(help="Whether a week's date is its first or its last day.")]
-Period = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="Sum over longer periods: week, month, quarter, year, horizon, a name such as W-SAT, "
-        "or a file with a fiscal calendar's dates and a column called ds_end.",
-    ),
-]
-Price = Annotated[str, Option(metavar="COLUMN", help="The prices.")]
-Missing = Annotated[
-    bool,
-    Option("--gaps-missing", help="A period without a row is unknown, not a period without sales."),
-]
-Dates = Annotated[
-    DateOrder | None, Option(help="Day first or month first, if the dates could be either.")
-]
-Decimal = Annotated[
-    str | None,
-    Option(metavar="MARK", help="The decimal mark, '.' or ',', if the numbers could have either."),
-]
-Sheet = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The sheet to read. By default, the visible one with the table."),
-]
-Encoding = Annotated[
-    str | None,
-    Option(
-        metavar="NAME", help="That of text files, such as cp1250, if not UTF-8 or Windows-1252."
-    ),
-]
-
-
 def _run(command: str, options: dict[str, Any]) -> None:
-    commands = require_extra("skforecast_hier.cli._commands", "cli")
-    getattr(commands, command)(commands.Options(**options))
+    """Import a command such as ``_cycle.check``, and run it."""
+    module, name = command.split(".")
+    checked = Options(**options)
+    getattr(require_extra(f"skforecast_hier.cli.{module}", "cli"), name)(checked)
 
 
 def _show_version(asked: bool) -> None:
@@ -153,22 +82,62 @@ def overview(
 
 
 @app.command()
-def forecast(
+def check(
     sales: Sales,
-    horizon: Horizon,
     level: Level = None,
-    out: Out = None,
-    report: Report = None,
+    out: Annotated[
+        Path | None, file_option("Also write the findings: .csv, .parquet or .xlsx.")
+    ] = None,
     id_cols: Id = "unique_id",
     time: Time = "ds",
     target: Target = "y",
-    future: Annotated[
-        Path | None,
-        _file(
-            "Prices, promotions and so on for the periods to forecast. Only its columns are used "
-            "as covariates."
-        ),
+    covariates: Covariates = None,
+    price: Price = None,
+    available: Available = None,
+    predecessor: Predecessor = None,
+    kind: Kind = None,
+    rule: Rule = None,
+    season_length: SeasonLength = None,
+    holidays: Holidays = None,
+    label: WeekLabel = Label.start,
+    partition_by: PartitionBy = None,
+    freq: Freq = None,
+    transactions: Transactions = False,
+    open_days: OpenDays = None,
+    gaps_missing: Missing = False,
+    date_order: Dates = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Say what a forecast would see in the sales, and do about it.
+
+    Example: skforecast-hier check sales.csv --level store
+    """
+    _run("_cycle.check", locals())
+
+
+@app.command()
+def forecast(
+    sales: Sales,
+    horizon: Horizon = None,
+    level: Level = None,
+    out: Out = None,
+    report: Report = None,
+    save: Annotated[
+        Path | None, file_option("Also save the forecaster with its history, as a .skh file.")
     ] = None,
+    id_cols: Id = "unique_id",
+    time: Time = "ds",
+    target: Target = "y",
+    future: Future = None,
+    covariates: Covariates = None,
+    price: Price = None,
+    available: Available = None,
+    predecessor: Predecessor = None,
+    kind: Kind = None,
+    rule: Rule = None,
+    season_length: SeasonLength = None,
     holidays: Holidays = None,
     label: WeekLabel = Label.start,
     quantiles: Quantiles = None,
@@ -176,18 +145,11 @@ def forecast(
     revenue: Annotated[
         bool, Option("--revenue", help="Add the revenue, at the planned or the regular prices.")
     ] = False,
-    price: Price = "price",
     uplift: Annotated[
         bool, Option("--uplift", help="Add what the promotions and prices in --future contribute.")
     ] = False,
     whole_units: WholeUnits = False,
-    overrides: Annotated[
-        Path | None,
-        _file(
-            "Rows like the plan's, whose forecast or revenue is held. With a ds_end, a row holds "
-            "the sum up to that day."
-        ),
-    ] = None,
+    overrides: Overrides = None,
     partition_by: PartitionBy = None,
     scheduler: Annotated[
         str | None,
@@ -198,38 +160,146 @@ def forecast(
     ] = None,
     freq: Freq = None,
     transactions: Transactions = False,
+    open_days: OpenDays = None,
     gaps_missing: Missing = False,
     date_order: Dates = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
 ) -> None:
-    """Forecast every series and every level from a sales file.
+    """Forecast every series and every level from sales, or with a saved forecaster.
 
     Example: skforecast-hier forecast sales.csv --level store --level store,dept --horizon 8 --out
     plan.xlsx
     """
-    _run("forecast", locals())
+    _run("_commands.forecast", locals())
+
+
+@app.command()
+def update(
+    saved: Saved,
+    sales: Annotated[
+        Path | None,
+        Argument(
+            metavar="[SALES]",
+            help="New sales, which are read as the first were. Those of a known period restate it.",
+        ),
+    ] = None,
+    save: Annotated[
+        Path | None, file_option("Where to save the result. By default, over the forecaster.")
+    ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Also train the models again, on the whole history.")
+    ] = False,
+    horizon: Annotated[
+        int | None, Option(min=1, metavar="N", help="With --refit, a new horizon.")
+    ] = None,
+    target: Target = "y",
+    freq: Freq = None,
+    transactions: Transactions = False,
+    open_days: OpenDays = None,
+    date_order: Dates = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Add new sales to a saved forecaster.
+
+    Example: skforecast-hier update chain.skh week.csv
+    """
+    _run("_cycle.update", locals())
+
+
+@app.command()
+def order(
+    saved: Saved,
+    stock: Annotated[
+        Path, file_option("A row per series, with its id, on_hand, and any due_1, due_2 and so on.")
+    ],
+    out: Out = None,
+    lead_time: Annotated[
+        str | None, setting_option("The periods before an order can be sold.")
+    ] = None,
+    service_level: Annotated[
+        str | None, setting_option("An aim: the chance of no stock-out, such as 0.95.")
+    ] = None,
+    fill_rate: Annotated[str | None, setting_option("An aim: the share of demand to meet.")] = None,
+    holding_cost: Annotated[
+        str | None, setting_option("An aim, with the next: the cost of a unit left over.")
+    ] = None,
+    shortage_cost: Annotated[str | None, setting_option("The cost of a lost sale.")] = None,
+    review_period: Annotated[
+        str | None, setting_option("The periods until the next order, by default 1.")
+    ] = None,
+    pack_size: Annotated[str | None, setting_option("Orders are multiples of it.")] = None,
+    min_order: Annotated[str | None, setting_option("The least that can be ordered.")] = None,
+    future: Future = None,
+    overrides: Overrides = None,
+    date_order: Dates = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+) -> None:
+    """Decide what to order today, with a saved forecaster.
+
+    Example: skforecast-hier order chain.skh --stock stock.csv --lead-time 2 --service-level 0.95
+    --out orders.csv
+    """
+    _run("_cycle.order", locals())
+
+
+@app.command()
+def track(
+    plans: Annotated[list[Path], Argument(metavar="PLANS...", help="Plans that forecast wrote.")],
+    sales: Annotated[Path, file_option("What was sold: a saved forecaster, or a file of sales.")],
+    out: Annotated[
+        Path | None,
+        file_option("Also write each forecast beside its actual: .csv, .parquet or .xlsx."),
+    ] = None,
+    exceptions: Annotated[Path | None, file_option("Also write all the exceptions.")] = None,
+    id_cols: Id = "unique_id",
+    time: Time = "ds",
+    target: Target = "y",
+    available: Available = None,
+    label: WeekLabel = Label.start,
+    freq: Freq = None,
+    transactions: Transactions = False,
+    open_days: OpenDays = None,
+    gaps_missing: Missing = False,
+    date_order: Dates = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Score past plans, and list their revisions and exceptions.
+
+    Example: skforecast-hier track plan1.csv plan2.csv --sales chain.skh
+    """
+    _run("_tracking.track", locals())
 
 
 @app.command()
 def backtest(
     sales: Sales,
-    horizon: Horizon,
+    horizon: Horizon = None,
     level: Level = None,
     origins: Origins = 3,
     out: Annotated[
-        Path | None, _file("Also write each forecast beside its actual: .csv, .parquet or .xlsx.")
+        Path | None,
+        file_option("Also write each forecast beside its actual: .csv, .parquet or .xlsx."),
     ] = None,
     report: Report = None,
     id_cols: Id = "unique_id",
     time: Time = "ds",
     target: Target = "y",
-    covariates: Annotated[
-        str | None, _columns("The columns that are known in advance, such as price,promo.")
-    ] = None,
+    covariates: Covariates = None,
+    price: Price = None,
+    available: Available = None,
+    predecessor: Predecessor = None,
+    kind: Kind = None,
+    rule: Rule = None,
+    season_length: SeasonLength = None,
     future: Annotated[
-        Path | None, _file("Take the covariates to be this file's columns, as forecast does.")
+        Path | None, file_option("Take the covariates to be this file's columns, as forecast does.")
     ] = None,
     holidays: Holidays = None,
     label: WeekLabel = Label.start,
@@ -238,6 +308,7 @@ def backtest(
     partition_by: PartitionBy = None,
     freq: Freq = None,
     transactions: Transactions = False,
+    open_days: OpenDays = None,
     gaps_missing: Missing = False,
     date_order: Dates = None,
     decimal: Decimal = None,
@@ -248,7 +319,7 @@ def backtest(
 
     Example: skforecast-hier backtest sales.csv --level store --horizon 8
     """
-    _run("backtest", locals())
+    _run("_commands.backtest", locals())
 
 
 @app.command()
@@ -266,12 +337,12 @@ def reconcile(
     method: Annotated[
         Method, Option(help="How to weigh the nodes. The last four need --residuals or --sales.")
     ] = Method.wls_struct,
-    value: Annotated[str, _columns("The forecasts to reconcile.")] = "forecast",
+    value: Annotated[str, columns_option("The forecasts to reconcile.")] = "forecast",
     residuals: Annotated[
-        Path | None, _file("Past errors, in the same form, in a column named residual.")
+        Path | None, file_option("Past errors, in the same form, in a column named residual.")
     ] = None,
     sales: Annotated[
-        Path | None, _file("Past sales, for the series' tags and for naive errors.")
+        Path | None, file_option("Past sales, for the series' tags and for naive errors.")
     ] = None,
     fixed: Annotated[
         list[str] | None,
@@ -296,10 +367,10 @@ def reconcile(
 
     Example: skforecast-hier reconcile base.csv --level store --out plan.csv
     """
-    _run("reconcile", locals())
+    _run("_reconciling.reconcile", locals())
 
 
 @app.command()
 def demo(out: Out = None, report: Report = None) -> None:
     """Backtest and forecast a generated chain of stores."""
-    _run("demo", locals())
+    _run("_commands.demo", locals())

@@ -54,7 +54,7 @@ def read_file(
     suffix = path.suffix.lower()
     try:
         if path.is_dir():
-            return Source(path, _read_folder(path, text))
+            return Source(path, read_folder(path, parquet_files(path), text))
         if suffix in (".parquet", ".pq"):
             return Source(path, pl.read_parquet(path, glob=False))
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
@@ -67,10 +67,15 @@ def read_file(
         ) from error
 
 
-def _read_folder(path: Path, text: Sequence[str]) -> pl.DataFrame:
-    """Read the Parquet files below a folder, with the columns that folders like store=007 name."""
-    if not (files := sorted(path.rglob("*.parquet"))):
-        raise ValueError(f"{path} is a folder without any .parquet file. Name a file instead.")
+def parquet_files(folder: Path) -> list[Path]:
+    """List the Parquet files below a folder."""
+    if not (files := sorted(folder.rglob("*.parquet"))):
+        raise ValueError(f"{folder} is a folder without any .parquet file. Name a file instead.")
+    return files
+
+
+def read_folder(path: Path, files: list[Path], text: Sequence[str]) -> pl.DataFrame:
+    """Read some files below a folder, with the columns that folders like store=007 name."""
     keys = {
         part.partition("=")[0] for part in files[0].relative_to(path).parent.parts if "=" in part
     }

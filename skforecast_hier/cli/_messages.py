@@ -1,34 +1,45 @@
-"""The library's error messages, in the words of the command line."""
+"""The library's messages, with options in the place of the parameters that they mention."""
 
-import re
+from collections.abc import Mapping
+from dataclasses import fields
 
+from skforecast_hier._wording import Mention, Message, message_of
+from skforecast_hier.cli._options import Options
+
+#: The parameters whose option has another name. Any other has its own, if it has one at all.
 _OPTIONS = {
-    r"id_col=?": "--id",
-    r"time_col=": "--time",
-    r"value_col=": "--value",
-    r"freq=": "--freq ",
-    r"horizon=": "--horizon ",
-    r"period=": "--period ",
-    r"label='(\w+)'": r"--label \1",
-    r"price_col=": "--price",
-    r"method=": "--method ",
-    r"residuals=": "--residuals",
-    r"partition_by=": "--partition-by",
-    r"with covariates=": "of the --future file",
-    r"fixed=, bounds= or nonnegative=": "the overrides",
-    r"n_splits": "--origins",
-    r"\brow (\d+)": r"data row \1 (counted from 0)",
-    r"\brows (\[[\d, ]+\])": r"data rows \1 (counted from 0)",
-}
+    "id_col": "--id",
+    "time_col": "--time",
+    "target_col": "--target",
+    "value_col": "--value",
+    "price_col": "--price",
+    "available_col": "--available",
+    "predecessor_col": "--predecessor",
+    "n_splits": "--origins",
+    "X_future": "the --future file",
+} | {field.name: "--" + field.name.replace("_", "-") for field in fields(Options)}
 
 
-def for_the_command_line(error: Exception) -> str:
-    """Name options where the message names parameters."""
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
-    if isinstance(error, ModuleNotFoundError):
-        return f'{error}. From a checkout, run: pip install ".[cli]"'
-    message = str(error)
-    for pattern, option in _OPTIONS.items():
-        message = re.sub(pattern, option, message)
-    return re.sub(r"(--\w+) (?=[ .,])", r"\1", message)
+def for_the_command_line(problem: BaseException | str) -> str:
+    """Word an error, a warning or a finding."""
+    if isinstance(problem, OSError) and problem.filename:
+        return f"{problem.filename}: {problem.strerror}."
+    if isinstance(problem, ModuleNotFoundError):
+        return f'{problem}. From a checkout, run: pip install ".[cli]"'
+    message = Message(problem) if isinstance(problem, str) else message_of(problem)
+    return message.reworded(_as_option)
+
+
+def _as_option(mention: Mention) -> str:
+    if mention.name == "rows":
+        (rows,) = mention.values
+        return f"data row{'s' * (len(rows) > 1)} {', '.join(str(row + 1) for row in rows)}"
+    if mention.name == "rules":
+        ((name, value),) = mention.values[0].items()
+        if isinstance(value, Mapping):
+            ((column, kind),) = value.items()
+            return f"--kind {column}={'KIND' if kind is ... else kind}"
+        return f"--rule {name}={str(value).lower()}"
+    if mention.name not in _OPTIONS:
+        return mention.python
+    return " ".join([_OPTIONS[mention.name], *map(str, mention.values)])

@@ -7,27 +7,37 @@ import polars as pl
 
 from skforecast_hier._panel import END
 from skforecast_hier.cli._options import Options
-from skforecast_hier.cli._reading import as_polars, read_table
+from skforecast_hier.cli._reading import as_polars, open_table, read_table
+from skforecast_hier.cli._source import Source
 from skforecast_hier.hierarchy import Hierarchy
 
 
+def open_nodes(path: Path, options: Options, values: Sequence[str]) -> Source:
+    """Find the table in a file with a row per node."""
+    return open_table(path, options, _naming_columns(options), values)
+
+
+def _naming_columns(options: Options) -> list[str]:
+    return ["unique_id", "level", *options.keys]
+
+
 def read_nodes(
-    path: Path, options: Options, values: Sequence[str], sales: pl.DataFrame | None
+    source: Source, options: Options, values: Sequence[str], like: pl.Series | None
 ) -> pl.DataFrame:
     """Read a file whose rows name their node by its label, or by its key columns."""
-    optional = ["unique_id", "level", *options.keys]
     frame = read_table(
-        path,
+        source,
         options,
         keys=[],
-        optional=optional,
+        optional=_naming_columns(options),
         numbers=values,
         dates=["cutoff", END],
-        sales=sales,
+        like=like,
     )
     if not set(frame.columns) & {"unique_id", *options.keys}:
         raise ValueError(
-            f"{path} does not say which node a row is for. Add the column {options.ids[0]!r}."
+            f"{source.path} does not say which node a row is for. "
+            f"Add the column {options.ids[0]!r}."
         )
     return frame
 

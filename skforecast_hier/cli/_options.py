@@ -3,6 +3,11 @@
 import codecs
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+#: How the name of a saved forecaster ends.
+SAVED_SUFFIX = ".skh"
+_WORDS = {"true": True, "false": False, "none": None}
 
 
 def names(text: str | None) -> list[str]:
@@ -10,24 +15,48 @@ def names(text: str | None) -> list[str]:
     return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
+def number_or_name(text: str) -> float | str:
+    """Read a setting that is a number, or else a word such as the name of a column."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    if wrong := [text for text in texts or [] if "=" not in text]:
+        raise ValueError(f"{option} takes a name, an equals sign and a value, not {wrong[0]!r}.")
+    return dict(text.rsplit("=", 1) for text in texts or [])
+
+
 @dataclass(frozen=True)
 class Options:
     """What the user asked for. See ``--help`` for the meaning of each."""
 
     sales: Path | None = None
+    saved: Path | None = None
+    plans: list[Path] | None = None
+    stock: Path | None = None
     forecasts: Path | None = None
     future: Path | None = None
     overrides: Path | None = None
     residuals: Path | None = None
     out: Path | None = None
     report: Path | None = None
-    horizon: int = 8
+    save: Path | None = None
+    exceptions: Path | None = None
+    horizon: int | None = None
     level: list[str] | None = None
     id_cols: str = "unique_id"
     time: str = "ds"
     target: str = "y"
     value: str = "forecast"
     covariates: str | None = None
+    available: str | None = None
+    predecessor: str | None = None
+    kind: list[str] | None = None
+    rule: list[str] | None = None
+    season_length: int | None = None
     holidays: list[str] | None = None
     label: str = "start"
     quantiles: str | None = None
@@ -37,7 +66,16 @@ class Options:
     method: str = "wls_struct"
     fixed: list[str] | None = None
     period: str | None = None
-    price: str = "price"
+    price: str | None = None
+    lead_time: str | None = None
+    review_period: str | None = None
+    service_level: str | None = None
+    fill_rate: str | None = None
+    holding_cost: str | None = None
+    shortage_cost: str | None = None
+    pack_size: str | None = None
+    min_order: str | None = None
+    refit: bool = False
     revenue: bool = False
     transactions: bool = False
     uplift: bool = False
@@ -49,6 +87,8 @@ class Options:
     decimal: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+    open_days: str | None = None
+    further_tags: tuple[str, ...] = ()  # not an option: a saved forecaster or a plan has them
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -68,6 +108,7 @@ class Options:
             raise ValueError(
                 "--uplift needs the planned promotions and prices. Pass them with --future."
             )
+        _ = self.probabilities, self.rule_settings  # so that they are refused before any work
         if not self.ids:
             raise ValueError("--id must name at least one column.")
         if clash := {self.time, self.target} & set(self.keys):
@@ -88,6 +129,25 @@ class Options:
         """The ids and the tags, which are read as text."""
         tags = [name for level in self.levels for name in level]
         return list(dict.fromkeys([*self.ids, *tags, *names(self.partition_by)]))
+
+    @property
+    def price_col(self) -> str:
+        """The name of the price, if there is one."""
+        return self.price or "price"
+
+    @property
+    def optional_tags(self) -> list[str]:
+        """The tags that are read if a file has them."""
+        return [*self.holiday_names, *self.further_tags]
+
+    @property
+    def rule_settings(self) -> dict[str, Any]:
+        """The parameters of the sales rules."""
+        settings: dict[str, Any] = {
+            name.replace("-", "_"): _WORDS.get(text.lower(), number_or_name(text))
+            for name, text in _pairs("--rule", self.rule).items()
+        }
+        return settings | ({"covariate_kinds": _pairs("--kind", self.kind)} if self.kind else {})
 
     @property
     def probabilities(self) -> list[float]:
@@ -112,8 +172,16 @@ class Options:
     @property
     def inputs(self) -> list[Path]:
         """The files that are read."""
-        paths = (self.sales, self.forecasts, self.future, self.overrides, self.residuals)
-        return [path for path in (*paths, self.period_file) if path] + self.holiday_files
+        paths = [
+            self.sales,
+            self.saved,
+            self.forecasts,
+            self.future,
+            self.overrides,
+            self.residuals,
+        ]
+        paths += [self.stock, self.period_file, *(self.plans or []), *self.holiday_files]
+        return [path for path in paths if path]
 
     @property
     def period_file(self) -> Path | None:

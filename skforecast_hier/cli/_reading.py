@@ -21,8 +21,19 @@ _NO_DAY = r"^(\w+\W+\w+|\d{4}[MQW]?\d\d|\d{4}Q\d)$"
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
+def open_table(
+    path: Path, options: Options, text: Sequence[str], others: Sequence[str] = ()
+) -> Source:
+    """Find a file's table, which may have the columns of `text`, the date and some `others`."""
+    sheet = options.sheet if (options.sales or options.forecasts) in (None, path) else None
+    source = read_file(path, [*text, options.time, *others], text, sheet, options.encoding)
+    if source.frame.is_empty():
+        raise ValueError(f"{path} has no rows.")
+    return source
+
+
 def read_table(
-    path: Path,
+    file: Path | Source,
     options: Options,
     *,
     keys: Sequence[str],
@@ -30,7 +41,8 @@ def read_table(
     optional: Sequence[str] = (),
     covariates: Sequence[str] = (),
     dates: Sequence[str] = (),
-    sales: pl.DataFrame | None = None,
+    like: pl.Series | None = None,
+    dated: bool = True,
 ) -> pl.DataFrame:
     """Read the columns that a command needs, under the names that the user gave.
 
@@ -44,19 +56,14 @@ def read_table(
         Columns of numbers or text.
     dates : list of str
         Further columns of dates that may be there.
-    sales : DataFrame, optional
-        The sales, if this is another file: their dates help to read its own.
+    like : Series, optional
+        The dates of the sales, if this is another file. They help to read its own.
+    dated : bool
+        Whether the table has a column of dates at all.
     """
     time, text = options.time, [*keys, *optional]
-    source = read_file(
-        path,
-        [*text, time, *numbers],
-        text,
-        options.sheet if sales is None else None,
-        options.encoding,
-    )
-    if source.frame.is_empty():
-        raise ValueError(f"{path} has no rows.")
+    source = file if isinstance(file, Source) else open_table(file, options, text, numbers)
+    path = source.path
     frame = _renamed(source, [*text, time, options.target, *numbers, *covariates, *dates])
     if END in dates and END not in frame.columns:
         frame = frame.rename(
@@ -72,28 +79,29 @@ def read_table(
     frame = frame.with_row_index(_LINE, source.first_line).filter(~pl.all_horizontal(blank))
     if frame.is_empty():
         raise ValueError(f"{path} has no rows.")
-    if is_wide := time not in frame.columns and bool(numbers):
+    if is_wide := dated and time not in frame.columns and bool(numbers):
         frame = _unpivoted(frame, source, options, numbers[0])
     if absent := [
-        name for name in (*keys, time, *numbers, *covariates) if name not in frame.columns
+        name
+        for name in (*keys, *[time] * dated, *numbers, *covariates)
+        if name not in frame.columns
     ]:
         raise ValueError(
             f"{path} has no column {listing(absent)}; it has {listing(source.frame.columns, 12)}. "
             "Add it, or check --id, --time, --target and --level."
         )
     text = [name for name in dict.fromkeys(text) if name in frame.columns]
-    dates = [time, *(name for name in dates if name in frame.columns)]
+    dates = [*[time] * dated, *(name for name in dates if name in frame.columns)]
     frame = frame.select(*dict.fromkeys([_LINE, *text, *dates, *numbers, *covariates]))
     frame = frame.with_columns(
         _trimmed(frame[name]) for name in (*text, *covariates) if frame[name].dtype == pl.String
     )
     frame = _with_numbers(frame, source, options.decimal, numbers, covariates)
     for name in [*keys, *{options.target} & set(numbers)]:
-        if frame[name].is_null().all() and (sales is None or name in numbers):
+        if frame[name].is_null().all() and (like is None or name in numbers):
             raise ValueError(f"{path}: the column {name!r} is empty in every row. Fill it in.")
     if is_wide and numbers[0] == options.target:
         _refuse_zeros_to_come(frame, source, time, numbers[0])
-    like = None if sales is None else sales[time]
     order = options.date_order
     if END in dates and frame[END].dtype == frame[time].dtype == pl.String:
         # A span's days need not be on the sales' calendar, so they show the order between them.
@@ -101,21 +109,6 @@ def read_table(
     return frame.with_columns(_dates(frame, name, source, order, like) for name in dates).drop(
         _LINE
     )
-
-
-def has_headers(path: Path, options: Options, wanted: Sequence[str]) -> list[str]:
-    """Those of the `wanted` columns that a file has, however it spells them."""
-    columns = read_file(
-        path, [*options.keys, options.time, *wanted], options.keys, None, options.encoding
-    ).frame.columns
-    return [name for name in wanted if plain_name(name) in map(plain_name, columns)]
-
-
-def other_headers(path: Path, options: Options) -> list[str]:
-    """The columns of a file that are not keys, the date or the target."""
-    known = [*options.keys, options.time, options.target, "unique_id"]
-    columns = read_file(path, known, options.keys, None, options.encoding).frame.columns
-    return [name for name in columns if plain_name(name) not in map(plain_name, known)]
 
 
 def as_polars(frame: Frame) -> pl.DataFrame:

@@ -23,6 +23,14 @@ class Source:
     first_line: int = 1
     delimiter: str | None = None
 
+    def has(self, wanted: Iterable[str]) -> list[str]:
+        """Give those of the `wanted` columns that the file has, however it spells them."""
+        return [name for name in wanted if count_expected(self.frame.columns, [name])]
+
+    def others(self, known: Sequence[str]) -> list[str]:
+        """Give the file's columns that are none of the `known` ones."""
+        return [name for name in self.frame.columns if not count_expected(known, [name])]
+
 
 def plain_name(name: object) -> str:
     """Ignore a header's case, and its spaces, hyphens and underscores."""

@@ -1,19 +1,20 @@
 """Write results whole or not at all, and never over an input."""
 
 import os
-import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import polars as pl
-import xlsxwriter
 from xlsxwriter.exceptions import XlsxFileError
 
-from skforecast_hier.cli._options import Options
+from skforecast_hier._replacing import replacing
+from skforecast_hier.cli._console import say, working
+from skforecast_hier.cli._options import SAVED_SUFFIX, Options
+from skforecast_hier.cli._workbook_writing import write_workbook
 
-SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
 _FORMATS = (".csv", ".tsv", ".parquet", ".xlsx")
 
 
@@ -22,17 +23,22 @@ def check_outputs(options: Options) -> None:
     taken = [path.resolve() for path in options.inputs]
     for option, path, suffixes in (
         ("--out", options.out, _FORMATS),
+        ("--exceptions", options.exceptions, _FORMATS),
         ("--report", options.report, (".html", ".htm")),
+        ("--save", options.save, (SAVED_SUFFIX,)),
     ):
         if path is None:
             continue
         target = path.resolve()
-        if any(
+        is_saved_again = option == "--save" and target.suffix == SAVED_SUFFIX and target in taken
+        if not is_saved_again and any(
             target.is_relative_to(other)
             or (target.exists() and other.exists() and target.samefile(other))
             for other in taken
         ):
-            raise ValueError(f"{option} {path} would write over an input. Choose another name.")
+            raise ValueError(
+                f"{option} {path} would write over an input or another result. Choose another name."
+            )
         if path.suffix.lower() not in suffixes or path.is_dir():
             raise ValueError(
                 f"{option} {path} must be a file whose name ends in {' or '.join(suffixes)}."
@@ -41,46 +47,61 @@ def check_outputs(options: Options) -> None:
             raise ValueError(
                 f"{option} {path} cannot be written, as its folder is missing or read-only."
             )
+        taken.append(target)
 
 
-def check_size(path: Path | None, n_rows: int) -> None:
-    """Refuse more rows than a sheet can hold."""
-    if path is not None and path.suffix.lower() == ".xlsx" and n_rows > SHEET_ROWS:
-        raise ValueError(
-            f"The result has {n_rows:,} rows, and a sheet holds {SHEET_ROWS:,}. Write .csv or "
-            ".parquet instead."
+def finish(
+    options: Options,
+    result: pl.DataFrame,
+    page: str = "",
+    *,
+    across: Sequence[str] = (),
+    exceptions: pl.DataFrame | None = None,
+    forecaster: Any = None,
+) -> None:
+    """Write all that the options ask for, and say so. A workbook has the columns `across` wide."""
+    with working("Writing"):
+        write_all(
+            {
+                options.out: partial(_write_table, result, options.time, across),
+                options.exceptions: partial(_write_table, exceptions, options.time, ()),
+                options.report: lambda path: path.write_text(page, encoding="utf-8"),
+                options.save: lambda path: forecaster.save(path),
+            }
         )
+    if options.out:
+        say(f"Wrote {len(result):,} rows to {options.out}")
+    else:
+        say(f"Add --out FILE to save all {len(result):,} rows.")
+    others = {
+        "exceptions": options.exceptions,
+        "report": options.report,
+        "forecaster": options.save,
+    }
+    for name, path in others.items():
+        if path:
+            say(f"Wrote the {name} to {path}")
 
 
-def write_all(results: Mapping[Path | None, pl.DataFrame | str]) -> None:
-    """Write each frame or page beside its place, and move them all in only once all are whole."""
+def write_all(writers: Mapping[Path | None, Callable[[Path], object]]) -> None:
+    """Write each file beside its place, and move them all in only once all are whole."""
     with ExitStack() as stack:
-        moves = []
-        for path, result in results.items():
+        for path, write in writers.items():
             if path is not None:
-                folder = stack.enter_context(
-                    TemporaryDirectory(prefix=".", dir=path.resolve().parent)
-                )
                 try:
-                    _write(result, draft := Path(folder, path.name))
+                    write(stack.enter_context(replacing(path)))
                 except (OSError, pl.exceptions.PolarsError, XlsxFileError) as error:
                     raise OSError(f"{path} cannot be written ({error}). Check the disk.") from error
-                if path.exists():
-                    shutil.copymode(path, draft)
-                moves.append((draft, path.resolve()))
-        for draft, path in moves:
-            draft.replace(path)
 
 
-def _write(result: pl.DataFrame | str, path: Path) -> None:
-    if isinstance(result, str):
-        path.write_text(result, encoding="utf-8")
-        return
-    writers: dict[str, Callable[[pl.DataFrame, Path], None]] = {
-        ".parquet": pl.DataFrame.write_parquet,
-        ".xlsx": _write_sheet,
-    }
-    writers.get(path.suffix.lower(), _write_text)(result.fill_nan(None), path)
+def _write_table(frame: Any, time: str, across: Sequence[str], path: Path) -> None:
+    frame, suffix = frame.fill_nan(None), path.suffix.lower()
+    if suffix == ".xlsx":
+        write_workbook(frame, path, time, across)
+    elif suffix == ".parquet":
+        frame.write_parquet(path)
+    else:
+        _write_text(frame, path)
 
 
 def _write_text(frame: pl.DataFrame, path: Path) -> None:
@@ -98,33 +119,3 @@ def _write_text(frame: pl.DataFrame, path: Path) -> None:
         include_bom=accents,
         datetime_format="%Y-%m-%d %H:%M:%S%.f" + "%:z" * is_zoned,
     )
-
-
-def _write_sheet(frame: pl.DataFrame, path: Path) -> None:
-    check_size(path, len(frame))
-    for column in frame.select(pl.col(pl.String)):
-        if (column.str.len_chars() > _CELL_LENGTH).any():
-            raise ValueError(
-                f"A name in {column.name!r} is too long for a cell, which holds {_CELL_LENGTH:,} "
-                "characters. Shorten it, or write .csv or .parquet instead."
-            )
-    options = {"constant_memory": True, "remove_timezone": True}
-    with xlsxwriter.Workbook(path, options) as workbook:
-        sheet = workbook.add_worksheet()
-        sheet.add_write_handler(str, type(sheet).write_string)
-        for position, column in enumerate(frame):
-            shown = {
-                pl.Date: "yyyy-mm-dd",
-                pl.Datetime: "yyyy-mm-dd hh:mm",
-                pl.Float64: "#,##0.00",
-            }.get(type(column.dtype))  # type: ignore[arg-type]
-            longest = column.str.len_chars().max() if column.dtype == pl.String else 14
-            width = min(max(longest or 0, len(column.name) + 2), 50) + 2  # type: ignore[type-var,operator]
-            sheet.set_column(
-                position, position, width, workbook.add_format({"num_format": shown or "General"})
-            )
-        sheet.write_row(0, 0, frame.columns, workbook.add_format({"bold": True}))
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, len(frame), frame.width - 1)
-        for number, row in enumerate(frame.iter_rows(), 1):
-            sheet.write_row(number, 0, row)

@@ -18,6 +18,7 @@ from skforecast_hier._panel import (
     ratio,
     zero_filled,
 )
+from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.effects._prices import TYPICAL_CUT, Cuts, fading_mean, periods_in, price_cuts
 from skforecast_hier.effects._terms import Columns, Term, TermSet
@@ -114,7 +115,7 @@ class CovariateTerms(TermSet):
                 for name, other in panel.covariates.items()
                 if name != price and _is_price_like(other.take(sample), own.take(sample))
             ]
-            regular = np.log(observed_median(own.values[:, -REGULAR_PERIODS:]))[:, None]
+            regular = _regular_log_price(own)
         scaled = {
             term: values
             for name, covariate in sorted(panel.covariates.items())
@@ -122,6 +123,31 @@ class CovariateTerms(TermSet):
             for term, values in _scaled(name, covariate, panel)
         }
         return cls(scaled, prices, regular, dips)
+
+    def extended(self, panel: Panel, n_known: int) -> Self:
+        """Cover a panel's series after the first `n_known`. They have no siblings yet."""
+        new = panel.take(slice(n_known, None))
+
+        def with_new(known: Floats, theirs: Floats) -> Floats:
+            pieces = (
+                np.broadcast_to(known, (n_known, 1)),
+                np.broadcast_to(theirs, (new.n_series, 1)),
+            )
+            return np.vstack(pieces, dtype=known.dtype)
+
+        scaled, regular, siblings = dict(self.scaled), self.regular, self.siblings
+        for name, own in self.scaled.items():
+            if own.is_quantity and not own.is_shared:
+                usual = observed_mean(new.covariates[own.column].values, default=0)[:, None]
+                scaled[name] = own._replace(usual=with_new(own.usual, usual))
+        if self.prices and len(panel.covariates[self.prices[0]].values) > 1:
+            regular = with_new(regular, _regular_log_price(new.covariates[self.prices[0]]))
+        if siblings is not None:
+            apart = np.full(new.n_series, siblings.groups.max() + 1)
+            siblings = Siblings(
+                np.append(siblings.groups, apart), np.pad(siblings.share, (0, new.n_series))
+            )
+        return replace(self, scaled=scaled, regular=regular, siblings=siblings)
 
     @cached_property
     def has_promotions(self) -> bool:
@@ -162,12 +188,15 @@ class CovariateTerms(TermSet):
             totals = np.zeros(
                 (groups.max() + 1, self.has_promotions + bool(self.prices), n_periods), np.float32
             )
-            for series in blocks(panel.n_series, n_periods):
+
+            def by_group(series: slice) -> tuple[Ints, Floats]:
                 own = self.pulls(panel, series, n_periods) * share[series, None, None]
                 present, number = np.unique(groups[series], return_inverse=True)
-                totals[present] += (indicator(number) @ own.reshape(len(own), -1)).reshape(
-                    -1, *own.shape[1:]
-                )
+                sums = indicator(number) @ own.reshape(len(own), -1)
+                return present, sums.reshape(-1, *own.shape[1:])
+
+            for present, sums in in_threads(by_group, blocks(panel.n_series, n_periods)):
+                totals[present] += sums
         return lambda series: self._columns(panel, series, n_periods, totals)
 
     def pulls(self, panel: Panel, series: slice, n_periods: int) -> Floats:
@@ -225,6 +254,10 @@ class CovariateTerms(TermSet):
             if cuts:
                 columns[-1] *= slope
         return _stacked(columns, series)
+
+
+def _regular_log_price(price: Covariate) -> Floats:
+    return np.log(observed_median(price.values[:, -REGULAR_PERIODS:]))[:, None]
 
 
 def _pulls(promotions: list[Floats], cuts: list[Cuts]) -> list[Floats]:

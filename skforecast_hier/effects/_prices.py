@@ -14,13 +14,13 @@ levels off.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
 from skforecast_hier._panel import (
     REGULAR_PERIODS,
     Calendar,
     Panel,
     carry_forward,
+    discounted_sums,
     observed_median,
     ratio,
     zero_filled,
@@ -91,9 +91,10 @@ def likely_price(panel: Panel) -> str | None:
 
 def fading_mean(values: Floats, half_life: float) -> Floats:
     """Give the exponential mean of the values before each period, starting from 0."""
-    decay = 0.5 ** (1 / half_life)
-    coefficients = np.array([[0, 1 - decay], [1, -decay]], dtype=np.float32)
-    return np.asarray(lfilter(*coefficients, values, axis=1))
+    means = np.zeros(values.shape, np.float32)
+    means[:, 1:] = discounted_sums(values[:, :-1], half_life)[0]
+    means *= 1 - 0.5 ** (1 / half_life)
+    return means
 
 
 def periods_in(days: float, calendar: Calendar) -> float:

@@ -16,6 +16,7 @@ from skforecast_hier._panel import (
     ratio,
     zero_filled,
 )
+from skforecast_hier._threads import in_threads, thread_count
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._trailing import spans
 from skforecast_hier.forecasting._holdout import holdout_weights
@@ -91,8 +92,10 @@ def _sums(
     hidden = begun & (np.isnan(history.sales) | history.outage)
     sized = matrix * observed_mean(np.abs(history.sales), default=0)
     available = partition.declared.available
-    undeclared = hidden if available is None else hidden & ~(available < 1)
-    sums = [matrix @ zero_filled(history.sales), sized @ begun, sized @ hidden, sized @ undeclared]
+    products = [(matrix, zero_filled(history.sales)), (sized, begun), (sized, hidden)]
+    products += [] if available is None else [(sized, hidden & ~(available < 1))]
+    sums = in_threads(lambda pair: pair[0] @ pair[1], products, thread_count(cells=begun.size) > 1)
+    sums = [*sums[:3], sums[-1]]  # without availability, all that is hidden is undeclared
     return sums + covariate_sums(history, matrix, rules, slice(None))
 
 

@@ -27,7 +27,7 @@ from skforecast_hier.sales._findings import (
     refuse,
     warn_if_material,
 )
-from skforecast_hier.sales._reading import read_actuals, unloaded_cells
+from skforecast_hier.sales._reading import read_actuals, read_sales, unloaded_cells
 from skforecast_hier.sales._rules import checked_rules
 
 
@@ -127,6 +127,11 @@ def backtest(
     frame = nw.maybe_reset_index(nw.concat(as_table(own) for own, _ in origins)).to_native()
     findings = whole.findings + condensed(finding for _, found in origins for finding in found)
     return (frame, findings_frame(findings, whole.calendar)) if return_findings else frame
+
+
+def read_table_as(forecaster: HierarchicalForecaster, X: Frame, y: Any) -> Assortment:
+    """Read a table as a forecaster would, without fitting or refusing anything."""
+    return read_sales(X, y, Settings.resolve(forecaster.get_params(deep=False), X.columns).schema)
 
 
 def read_whole_table(

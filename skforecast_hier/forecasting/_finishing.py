@@ -1,6 +1,5 @@
 """The one place that finishes a plan or a path: overrides, bounds, closures and whole units."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,16 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel import END, Calendar, Periods, Spans, as_table, name_rows, to_floats
-from skforecast_hier._panel._times import STAMP
+from skforecast_hier._panel import Calendar, Periods, Spans
 from skforecast_hier._typing import Floats, Frame, Mask
+from skforecast_hier.forecasting._overrides import read_overrides
 from skforecast_hier.forecasting._source import Source
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._limits import node_limits
 from skforecast_hier.reconciliation._proportions import ProportionalHold
 from skforecast_hier.reconciliation._span_limits import SpanLimits
 from skforecast_hier.reconciliation._whole_units import WholeUnits
-from skforecast_hier.sales import SalesDataWarning
 
 _REMEDY = (
     "Correct or drop one of them. No series can sell less than nothing, and one that is closed "
@@ -60,8 +58,15 @@ class Finisher:
         """The price at each step and series."""
         return self.source.prices(0, self.planned)
 
-    def cut(self, period: Any) -> Periods:
-        """Read ``period=``."""
+    @property
+    def has_overrides(self) -> bool:
+        """Whether any of the limits is an override."""
+        return bool((self.limits.row >= 0).any())
+
+    def cut(self, period: Any) -> Periods | None:
+        """Read ``period=``, where None stands for the steps themselves."""
+        if period is None:
+            return None
         n_past, time_col = self.source.fitted.assortment.n_periods, self.source.time_col
         return Periods.cut(period, self.calendar, len(self.planned), n_past, time_col)
 
@@ -87,7 +92,8 @@ class Finisher:
 
     def with_overrides(self, frame: Frame) -> Self:
         """Add the overrides in a long frame. One that names only closed series opens them."""
-        new = self._read(frame)
+        n_past, time_col = self.source.fitted.assortment.n_periods, self.source.time_col
+        new = read_overrides(frame, self.hierarchy, self.calendar, self.steps, n_past, time_col)
         new = replace(new, so_far=self._sold_within(new))
         cells = new.on_cells(self.hierarchy, self.steps, _REMEDY)
         opens = (cells.shares @ ~self.is_shut.ravel() == 0) & ~np.isclose(new.lower, new.so_far)
@@ -109,7 +115,13 @@ class Finisher:
         return self._whole_units.round(series, ~self.is_shut)
 
     def totals(
-        self, series: Floats, periods: Periods | None, so_far: Floats, in_money: bool, whole: bool
+        self,
+        series: Floats,
+        periods: Periods | None = None,
+        so_far: Floats | float = 0,
+        *,
+        in_money: bool = False,
+        whole: bool = False,
     ) -> Floats:
         """Sum the series' finished steps to every node, and to any longer `periods`."""
         values, spans = series * self.prices if in_money else series, self.steps
@@ -139,59 +151,6 @@ class Finisher:
         """How to split a sum that has to sell where nothing does: as planned, or as usual."""
         usual = np.tile(np.abs(self.planned).mean(axis=0), len(self.planned))
         return [self.planned.ravel(), usual]
-
-    def _read(self, frame: Frame) -> SpanLimits:
-        table, hierarchy = as_table(frame, "overrides"), self.hierarchy
-        if END not in table.columns and f"{self.source.time_col}_end" in table.columns:
-            table = table.rename({f"{self.source.time_col}_end": END})
-        if not {"forecast", "revenue"} & set(table.columns):
-            raise ValueError(
-                "overrides needs the column 'forecast' or 'revenue', to hold its values."
-            )
-        units, money = (
-            to_floats(table[name]) if name in table.columns else np.full(len(table), np.nan)
-            for name in ("forecast", "revenue")
-        )
-        values = np.where(np.isnan(units), money, units)
-        new = SpanLimits.read(table, "overrides", hierarchy, self.calendar, self.source.time_col)
-        new = replace(new, lower=values, upper=values, is_money=np.isnan(units))
-        has_value = ~np.isnan(values)
-        new, has_both = new.take(has_value), ~np.isnan(units + money)[has_value]
-        n_past = self.source.fitted.assortment.n_periods
-        first, steps = Spans.of_periods(self.calendar, np.array([-n_past])).start, self.steps
-        horizon = f"the horizon, which runs {steps.show()}"
-        problems = {
-            "Give each row a 'forecast' or a 'revenue', and not both.": has_both,
-            "The value is infinite. Correct it.": np.isinf(new.lower),
-            "Duplicate rows for one node and span. Keep one.": new.repeated(),
-            f"The span reaches outside {horizon}. Shorten it, or fit with a longer horizon.": (
-                new.spans.stop > steps.stop[-1]
-            ),
-            f"The span is over before {horizon}. Drop the row.": new.spans.stop <= steps.start[0],
-            "The span starts before the history, so its sales so far are unknown. Shorten it.": (
-                new.spans.start < first
-            ),
-        }
-        for problem, is_wrong in problems.items():
-            new.refuse(is_wrong, "overrides", hierarchy, problem)
-        self._warn_of_week_dates(new)
-        return new
-
-    def _warn_of_week_dates(self, limits: SpanLimits) -> None:
-        """Warn of spans from one week's date to another's, which cover one day of one of them."""
-        calendar, spans = self.calendar, limits.spans
-        if calendar.unit != "day" or calendar.step == 1:
-            return
-        edges = np.array([spans.start, spans.stop]).astype(STAMP)
-        days = edges.astype("M8[D]").astype(np.int64) - [[0], [1]]
-        is_odd = ((days - calendar.start) % calendar.step == 0).all(axis=0)
-        if (is_odd := is_odd & (edges != edges.astype("M8[M]")).any(axis=0)).any():
-            message = (
-                f"{name_rows(limits.row[is_odd], 'overrides')} ({spans.show(is_odd.argmax())}) "
-                f"covers one day of its {'first' if calendar.dated_by_end else 'last'} period, as "
-                "a span is counted in days. For whole periods, give their first and their last day."
-            )
-            warnings.warn(message, SalesDataWarning, stacklevel=7)
 
     def _sold_within(self, limits: SpanLimits) -> Floats:
         """Give what each limit's node has sold in its span up to the origin."""

@@ -11,6 +11,7 @@ import numpy as np
 from skforecast_hier._panel import positions, ratio, take_series, zero_filled
 from skforecast_hier._threads import thread_budget, thread_count
 from skforecast_hier._typing import Floats
+from skforecast_hier._wording import parameter
 from skforecast_hier.forecasting._aggregates import (
     aggregate_sales,
     mix_own_forecasts,
@@ -62,10 +63,12 @@ class FittedHierarchy:
         """Fit everything, and call `done` after each partition."""
         if assortment.n_periods < settings.horizon + SPARE_PERIODS:
             raise ValueError(
-                f"Too little history: {settings.schema.time_col!r} spans {assortment.n_periods} "
-                f"periods ({assortment.calendar}), also for the series "
-                f"{assortment.keys.labels[0]!r}, and horizon={settings.horizon} needs at least "
-                f"{settings.horizon + SPARE_PERIODS}. Pass more history, or lower horizon."
+                f"Too little history: {settings.schema.time_col!r} spans "
+                f"{assortment.n_periods} periods ({assortment.calendar}), also for the "
+                f"series {assortment.keys.labels[0]!r}, and "
+                + parameter("horizon", settings.horizon)
+                + f" needs at least {settings.horizon + SPARE_PERIODS}. Pass more history, "
+                "or lower horizon."
             )
         task = Task(settings.horizon + assortment.n_spare_steps(), assortment.signed, settings.seed)
         holdout = Holdout.plan(len(assortment.keys), assortment.n_periods, task.horizon)

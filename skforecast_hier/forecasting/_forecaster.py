@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
+from os import PathLike
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,6 +29,7 @@ from skforecast_hier.forecasting._fitting import FittedHierarchy
 from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.forecasting._predicting import predict
 from skforecast_hier.forecasting._result import ForecastResult
+from skforecast_hier.forecasting._saving import write_forecaster
 from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels
@@ -40,6 +43,7 @@ from skforecast_hier.sales._describing import week_findings
 from skforecast_hier.sales._execution import is_distributed
 from skforecast_hier.sales._findings import Finding, findings_frame, refuse, warn_if_material
 from skforecast_hier.sales._reading import read_sales, read_update
+from skforecast_hier.sales._stored import sales_table, stored_history
 
 
 class HierarchicalForecaster(
@@ -157,6 +161,9 @@ class HierarchicalForecaster(
         The one with the most weight, fitted.
     residuals_ : ndarray of shape (n_holdout_rows, n_nodes)
         Actuals minus base forecasts, on the holdout.
+    notes_ : dict
+        Your own notes, as JSON values, which :meth:`save` stores. The command line keeps here how
+        it reads the sales files.
 
     Examples
     --------
@@ -165,7 +172,7 @@ class HierarchicalForecaster(
     >>> forecaster = HierarchicalForecaster(levels=[[], ["store"]], horizon=2, covariates=["promo"])
     >>> plan = forecaster.fit(sales.drop(columns="y"), sales["y"]).forecast(quantiles=[0.1, 0.9])
     >>> list(plan.columns)
-    ['level', 'unique_id', 'store', 'ds', 'forecast', 'base_forecast', 'q10', 'q90']
+    ['level', 'unique_id', 'store', 'cutoff', 'ds', 'forecast', 'base_forecast', 'q10', 'q90']
     >>> plan.groupby("level")["forecast"].sum().round(6).nunique()
     1
     """
@@ -268,10 +275,9 @@ class HierarchicalForecaster(
         refuse(assortment.findings)
         self._warn(assortment, assortment.findings, stacklevel=6)
         with reporting(self, len(assortment.members) + 1) as done:
-            self._fitted = FittedHierarchy.fit(assortment, settings, done)
+            self._keep(FittedHierarchy.fit(assortment, settings, done))
             done()
-        self._future_findings: list[Finding] = []
-        self.feature_names_in_, self.n_features_in_ = np.array(columns, dtype=object), len(columns)
+        self.notes_: dict[str, Any] = getattr(self, "notes_", {})
         return self
 
     def update(self, X: Frame, y: Any) -> Self:
@@ -288,12 +294,35 @@ class HierarchicalForecaster(
         old = self._fitted.assortment
         assortment = read_update(old, as_table(X), y, self._fitted.task.horizon)
         refuse(assortment.findings)
-        known = {finding[:3] for finding in old.findings}
-        self._warn(
-            assortment, [finding for finding in assortment.findings if finding[:3] not in known]
-        )
-        self._fitted, self._future_findings = self._fitted.update(assortment), []
+        self._warn(assortment, assortment.findings_since(old))
+        self._keep(self._fitted.update(assortment))
         return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the parameters, the history and the fitted state to one file, whole or not at all.
+
+        :func:`load_forecaster` opens it, in this release and in every later one.
+
+        Parameters
+        ----------
+        path : str or path
+            By convention, its name ends in ``.skh``.
+        """
+        check_is_fitted(self)
+        if type(self) is not HierarchicalForecaster:
+            raise TypeError(
+                f"A {type(self).__name__} would be loaded as a plain HierarchicalForecaster. Put "
+                "your own code in a base model, or pickle it."
+            )
+        write_forecaster(Path(path), self.get_params(deep=False), self._fitted, self.notes_)
+
+    def sales_table(self) -> tuple[Frame, Floats]:
+        """Give the history, with all its updates, as the X and y of :meth:`fit`.
+
+        It has the columns that are used and each series' latest tags. Empty covariates are filled.
+        """
+        check_is_fitted(self)
+        return sales_table(stored_history(self._fitted.assortment))
 
     def predict(self, X: Frame) -> Floats:
         """Give the reconciled forecast of each row of `X`, in its order."""
@@ -355,9 +384,10 @@ class HierarchicalForecaster(
         Returns
         -------
         DataFrame
-            ``level``, ``unique_id``, the key columns, the date, ``forecast``, ``base_forecast`` and
-            the quantiles. With `period`, also ``ds_end``, and ``complete``, which is False for a
-            period that the horizon does not finish.
+            ``level``, ``unique_id``, the key columns, the origin as ``cutoff``, the date,
+            ``forecast``, ``base_forecast`` and the quantiles. With `overrides`, also
+            ``before_overrides``. With `period`, also ``ds_end``, and ``complete``, which is False
+            for a period that the horizon does not finish.
         """
         result = self.forecast_result(
             X_future, aggregate_forecasts=aggregate_forecasts, overrides=overrides
@@ -453,12 +483,14 @@ class HierarchicalForecaster(
         return self._fitted.task.signed
 
     @property
+    def assortment_(self) -> Assortment:
+        """The table as it was read. It is for this package's own commands, and may change."""
+        return self._fitted.assortment
+
+    @property
     def history_(self) -> Panel:
         """The sales of all series, as they were read."""
-        assortment = self._fitted.assortment
-        found = assortment.partitions.collect(attrgetter("panel.sales"))
-        (sales,) = assortment.side_by_side((key, [values.T]) for key, values in found)
-        return Panel(assortment.keys, assortment.calendar, sales.T, {})
+        return self._fitted.assortment.history()
 
     @property
     def blend_(self) -> dict[str, float]:
@@ -523,6 +555,12 @@ class HierarchicalForecaster(
         ):
             params["effects"] = KnownEffects()
         return super().set_params(**params)
+
+    def _keep(self, fitted: FittedHierarchy) -> None:
+        columns = fitted.settings.schema.columns
+        self._fitted = fitted
+        self._future_findings = []
+        self.feature_names_in_, self.n_features_in_ = np.array(columns, dtype=object), len(columns)
 
     def _warn(self, assortment: Assortment, findings: list[Finding], stacklevel: int = 4) -> None:
         if assortment.schema.rules.warn:

@@ -4,6 +4,7 @@ import numpy as np
 
 from skforecast_hier._panel import carry_forward, listing, zero_filled
 from skforecast_hier._typing import Floats
+from skforecast_hier._wording import argument, parameter
 from skforecast_hier.forecasting._fitting import FittedHierarchy
 from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.sales._future import Future
@@ -44,13 +45,18 @@ def prices_used(fitted: FittedHierarchy, future: Future, n_past: int, sales: Flo
 
     if name is None and np.isnan(prices).all():
         raise ValueError(
-            "Revenue needs a price, and the forecaster has none. Fit it on a table with a column "
-            "of prices, name that in price_col=, and keep it among any covariates=."
+            "Revenue needs a price, and the forecaster has none. Fit it on a table with a "
+            "column of prices, name that in "
+            + parameter("price_col")
+            + ", and keep it among any "
+            + parameter("covariates")
+            + "."
         )
     if (is_unpriced := (np.isnan(prices) & (sales != 0)).any(axis=0)).any():
         raise ValueError(
-            f"Revenue needs a price for the series {listing(rows.keys.labels[is_unpriced])}, which "
-            f"has none. Give it a {name or 'price'!r} in X_future."
+            "Revenue needs a price for the series "
+            f"{listing(rows.keys.labels[is_unpriced])}, which has none. Give it a "
+            f"{name or 'price'!r} in " + argument("X_future") + "."
         )
     return zero_filled(prices)
 

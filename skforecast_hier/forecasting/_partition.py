@@ -5,10 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skforecast_hier._panel import blocks, observed_mean, positions, take_series
+from skforecast_hier._panel import in_series_blocks, observed_mean, positions, take_series
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.effects._effects import Effects
 from skforecast_hier.effects._fitting import EffectSpec, fit_effects, refit_effects
+from skforecast_hier.effects._updating import MOST_UNLEARNED, carried_over, fresh_share
 from skforecast_hier.features._trailing import spans
 from skforecast_hier.forecasting._ensemble import Ensemble, EnsembleSpec
 from skforecast_hier.forecasting._holdout import Holdout
@@ -42,6 +43,7 @@ class FittedPartition(SalesPartition):
     season: Floats
     ensemble: Ensemble
     summary: Summary
+    unlearned: float = 0  # the share of the evidence that has come since the effects were learned
 
     @classmethod
     def fit(cls, sales: SalesPartition, spec: EnsembleSpec, task: Task, holdout: Holdout) -> Self:
@@ -60,7 +62,7 @@ class FittedPartition(SalesPartition):
             history.effect,
             history.season,
             ensemble,
-            _summarise(history, sales.panel.sales, checked),
+            _summarise(history, sales.panel.sales, smoothing_noise(history), checked),
         )
 
     def history(self) -> History:
@@ -79,20 +81,41 @@ class FittedPartition(SalesPartition):
 
     def with_sales(self, newer: SalesPartition) -> Self:
         """Give the trained models a newer history, which may have further series."""
-        effects, _ = _fit_effects(newer, self.spec)
-        # The trees keep the columns that they were trained on, whatever now looks like a price.
-        history = _history(
-            newer, self.task, effects := replace(effects, explained=self.effects.explained)
-        )
+        effects, unlearned = self._effects_after(newer)
+        history = _history(newer, self.task, effects)
         known = positions(newer.panel.keys.labels, self.panel.keys.labels)
-        summary = _summarise(history, newer.panel.sales, take_series(self.summary.holdout, known))
+        noise = self._noise_after(history, known) if unlearned else smoothing_noise(history)
+        summary = _summarise(
+            history, newer.panel.sales, noise, take_series(self.summary.holdout, known)
+        )
         return replace(
             super().with_sales(newer),
             effects=effects,
             effect=history.effect,
             season=history.season,
             summary=summary,
+            unlearned=unlearned,
         )
+
+    def _noise_after(self, history: History, known: Ints) -> Floats:
+        """Keep the noise as the effects are kept, but for the series with under a year of sales."""
+        noise = take_series(self.summary.noise, known)
+        is_young = history.launch > history.n_periods - spans(history.calendar).year
+        if (is_measured := is_young | (known < 0)).any():
+            noise[:, is_measured] = smoothing_noise(history.take(is_measured))
+        return noise
+
+    def _effects_after(self, newer: SalesPartition) -> tuple[Effects, float]:
+        """Keep the effects while little is `unlearned`, and else learn them again."""
+        if self.spec is None:
+            return self.effects, 0
+        unlearned = self.unlearned + fresh_share(self.panel, newer.panel, self.spec.holidays)
+        is_declared_alike = newer.declared.predecessors == self.declared.predecessors
+        if unlearned <= MOST_UNLEARNED and is_declared_alike:
+            return carried_over(self.effects, newer.panel, self.panel.n_series), unlearned
+        effects, _ = _fit_effects(newer, self.spec)
+        # The trees keep the columns that they were trained on, whatever now looks like a price.
+        return replace(effects, explained=self.effects.explained), 0
 
 
 def _fit_effects(
@@ -119,10 +142,10 @@ def _history(
     return History.build(cleaned, demand.sales, task, effect, season)
 
 
-def _summarise(history: History, sold: Floats, holdout: Floats) -> Summary:
-    launch, noise = history.launch, smoothing_noise(history)
+def _summarise(history: History, sold: Floats, noise: Floats, holdout: Floats) -> Summary:
+    launch = history.launch
     opening = (launch[:, None] + np.arange(history.horizon)).clip(None, history.n_periods - 1)
-    is_whole = np.concatenate([~(sold[own] % 1 > 0).any(axis=1) for own in blocks(*sold.shape)])
+    is_whole = in_series_blocks(lambda own: ~(own > np.floor(own)).any(axis=1), sold)
     return Summary(
         launch=launch,
         volume=history.volume,

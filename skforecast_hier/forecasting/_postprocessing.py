@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from skforecast_hier._composition import nested_params
 from skforecast_hier._panel import zero_filled
+from skforecast_hier._threads import in_threads, thread_count
 from skforecast_hier._typing import Floats
 from skforecast_hier._wrapping import fit_with
 from skforecast_hier.forecasting._holdout import holdout_weights
@@ -40,8 +41,8 @@ class Postprocessors:
     ) -> tuple[Self, Floats]:
         """Fit on the holdout's base forecasts and actuals, and give its coherent forecasts too."""
         candidates = _candidates(given, hierarchy, has_residuals=not np.isnan(actual).all())
-        coherent = []
-        for candidate in candidates.values():
+
+        def fit_and_apply(candidate: Any) -> Floats:
             candidate.set_params(**dict.fromkeys(nested_params(candidate, "hierarchy"), hierarchy))
             fit_with(candidate, base, actual, volume=volume)
             # Fixed nodes and bounds are meant for the future, and the holdout needs no exact floor.
@@ -50,10 +51,13 @@ class Postprocessors:
                 nested_params(candidate, "nonnegative"),
             )
             candidate.set_params(**dict.fromkeys(limits), **dict.fromkeys(floors, False))
-            coherent.append(_apply(candidate, base, hierarchy, signed))
+            found = _apply(candidate, base, hierarchy, signed)
             candidate.set_params(
                 **limits, **{k: floor or not signed for k, floor in floors.items()}
             )
+            return found
+
+        coherent = in_threads(fit_and_apply, candidates.values(), thread_count(cells=base.size) > 1)
         weights = np.ones(1)
         if len(candidates) > 1:
             prior = np.array([_PRIOR[name] for name in candidates])
@@ -63,11 +67,12 @@ class Postprocessors:
 
     def __call__(self, base: Floats) -> Floats:
         """Give the coherent forecasts of every node."""
-        return sum(  # type: ignore[return-value]
-            weight * _apply(self.fitted[name], base, self.hierarchy, self.signed)
-            for name, weight in self.weights.items()
-            if weight
-        )
+
+        def weighted(name: str) -> Floats:
+            return self.weights[name] * _apply(self.fitted[name], base, self.hierarchy, self.signed)
+
+        names = [name for name, weight in self.weights.items() if weight]
+        return np.sum(in_threads(weighted, names, thread_count(cells=base.size) > 1), axis=0)
 
 
 def _apply(postprocessor: Any, base: Floats, hierarchy: Hierarchy, signed: bool) -> Floats:

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from skforecast_hier._panel import (
+    BEFORE_OVERRIDES,
+    CUTOFF,
     Backend,
     Periods,
     Rows,
@@ -49,7 +51,7 @@ class ForecastResult:
     >>> forecaster = HierarchicalForecaster(levels=[[], ["store"]], horizon=4)
     >>> result = forecaster.fit(sales.drop(columns="y"), sales["y"]).forecast_result()
     >>> result.forecast.shape, result.to_frame(quantiles=[0.9]).shape
-    ((4, 19), (76, 7))
+    ((4, 19), (76, 8))
     """
 
     hierarchy: Hierarchy
@@ -121,25 +123,46 @@ class ForecastResult:
         n_paths: int | None = None,
     ) -> dict[str, Floats]:
         """Give the plan's columns of values, each with a row per period and a column per node."""
+        periods = self.finisher.cut(period)
+        return self._columns(quantiles, whole_units, uplift, periods, revenue, n_paths)
+
+    def _columns(
+        self,
+        quantiles: Sequence[float] | None,
+        whole_units: bool,
+        uplift: bool,
+        periods: Periods | None,
+        revenue: bool,
+        n_paths: int | None,
+    ) -> dict[str, Floats]:
         finisher, probabilities = self.finisher, read_probabilities(quantiles)
-        periods = None if period is None else finisher.cut(period)
-        series = finisher.round(self.series_forecast) if whole_units else self.series_forecast
-        so_far = np.empty(0) if periods is None else finisher.so_far(periods)
-        columns = {
-            "forecast": finisher.totals(series, periods, so_far, False, whole_units),
-            "base_forecast": self.base_forecast,
-        } | ({"uplift": self.uplift()} if uplift else {})
+        series = self._whole_series if whole_units else self.series_forecast
+        columns = {"base_forecast": self.base_forecast}
+        if finisher.has_overrides:
+            columns[BEFORE_OVERRIDES] = self.hierarchy.sum_up(finisher.planned)
+        so_far = 0.0 if periods is None else finisher.so_far(periods)
         if periods is not None:
-            columns |= {name: periods.sum(own) for name, own in list(columns.items())[1:]}
-            columns["base_forecast"] += self.hierarchy.sum_up(so_far)
+            sold = self.hierarchy.sum_up(np.asarray(so_far))
+            columns = {name: sold + periods.sum(own) for name, own in columns.items()}
+        if uplift:
+            columns["uplift"] = self.uplift() if periods is None else periods.sum(self.uplift())
+        columns = {
+            "forecast": finisher.totals(series, periods, so_far, whole=whole_units)
+        } | columns
         in_units, in_money = self._quantiles(probabilities, periods, revenue, n_paths)
         names = [quantile_name(probability) for probability in probabilities]
         columns |= zip(names, np.round(in_units) if whole_units else in_units, strict=True)
         if revenue:
             so_far = so_far if periods is None else finisher.so_far(periods, in_money=True)
-            columns["revenue"] = finisher.totals(series, periods, so_far, True, whole_units)
+            columns["revenue"] = finisher.totals(
+                series, periods, so_far, in_money=True, whole=whole_units
+            )
             columns |= {f"revenue_{name}": own for name, own in zip(names, in_money, strict=True)}
         return columns
+
+    @cached_property
+    def _whole_series(self) -> Floats:
+        return self.finisher.round(self.series_forecast)
 
     def _quantiles(
         self,
@@ -178,10 +201,9 @@ class ForecastResult:
         n_paths: int | None = None,
     ) -> Frame:
         """Write the plan, as :meth:`HierarchicalForecaster.forecast` returns it."""
-        columns = self.columns(
-            quantiles, whole_units, uplift, period=period, revenue=revenue, n_paths=n_paths
-        )
-        return self._write(columns, np.arange(self.hierarchy.n_nodes), period)
+        periods = self.finisher.cut(period)
+        columns = self._columns(quantiles, whole_units, uplift, periods, revenue, n_paths)
+        return self._write(columns, np.arange(self.hierarchy.n_nodes), periods)
 
     def sample_paths(
         self,
@@ -197,10 +219,10 @@ class ForecastResult:
         is_chosen = np.zeros(hierarchy.n_nodes, dtype=bool)
         for level in as_list(hierarchy.levels if levels is None else levels):
             is_chosen[hierarchy.find_level(level)] = True
-        periods = None if period is None else self.finisher.cut(period)
+        periods = self.finisher.cut(period)
         paths = self.simulation.paths(n_paths, is_chosen, periods, revenue, whole_units)
         columns = {f"path_{i}": path for i, path in enumerate(paths)}
-        return self._write(columns, np.flatnonzero(is_chosen), period)
+        return self._write(columns, np.flatnonzero(is_chosen), periods)
 
     def overridden(self, overrides: Frame) -> Self:
         """Hold the ``forecast`` or the ``revenue`` of each row of a long frame."""
@@ -209,21 +231,20 @@ class ForecastResult:
     def within(self, bounds: Mapping[str, Any]) -> Self:
         """Meet bounds, as :class:`ReconcilerTransformer` takes them. Series give way by size."""
         result = self._finished(self.finisher.with_bounds(bounds))
-        if (self.finisher.limits.row >= 0).any():
+        if self.finisher.has_overrides:
             return result
         return replace(result, finisher=replace(result.finisher, planned=result.series_forecast))
 
     def _finished(self, finisher: Finisher) -> Self:
         series = finisher.hold(self.series_forecast)
-        forecast = finisher.totals(series, None, np.empty(0), in_money=False, whole=False)
-        return replace(self, forecast=forecast, finisher=finisher)
+        return replace(self, forecast=finisher.totals(series), finisher=finisher)
 
-    def _write(self, values: dict[str, Floats], nodes: Ints, period: Any) -> Frame:
+    def _write(self, values: dict[str, Floats], nodes: Ints, periods: Periods | None) -> Frame:
         """Make a long frame of `nodes`, from arrays with a column for each of them."""
-        periods = None if period is None else self.finisher.cut(period)
         n_rows = len(self.forecast if periods is None else periods)
         columns = self.hierarchy.node_columns(nodes.repeat(n_rows))
         row = np.tile(np.arange(n_rows), len(nodes))
+        columns[CUTOFF] = self.rows.calendar.write(np.full(len(row), -1), self.backend)
         if periods is None:
             columns[self.time_col] = self.rows.calendar.write(row, self.backend)
         else:

@@ -68,7 +68,9 @@ class Simulation:
             path = finisher.hold(path)
             if (whole_units or is_count) and (path % 1).any():
                 path = finisher.round(path)
-            found[number] = finisher.totals(path, periods, so_far, in_money, whole_units)[:, nodes]
+            found[number] = finisher.totals(
+                path, periods, so_far, in_money=in_money, whole=whole_units
+            )[:, nodes]
 
         self.each_path(n_paths, finish)
         return found

@@ -10,6 +10,7 @@ import numpy as np
 
 from skforecast_hier._panel import ratio
 from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._wording import parameter
 from skforecast_hier.forecasting._fitting import FittedHierarchy
 from skforecast_hier.forecasting._money import latest_sales, prices_used
 from skforecast_hier.forecasting._partition import FittedPartition
@@ -73,7 +74,9 @@ class Source:
         found = self._by_partition(_price_response, series, lambda _: (step, multipliers))
         if not found:
             raise ValueError(
-                "These series have no price with an effect. Name its column in price_col=."
+                "These series have no price with an effect. Name its column in "
+                + parameter("price_col")
+                + "."
             )
         return 1 + np.array(list(found.values()))
 

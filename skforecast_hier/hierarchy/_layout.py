@@ -26,6 +26,7 @@ from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._spans import Spans
 from skforecast_hier._panel._times import Times, show_stamp
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
+from skforecast_hier._wording import parameter, row_numbers
 from skforecast_hier.hierarchy._nodes import Nodes
 
 
@@ -66,8 +67,9 @@ class Layout:
         if np.count_nonzero(layout.source >= 0) < len(table):
             row = (layout.source[slot, node] != np.arange(len(table))).argmax()
             raise ValueError(
-                f"Duplicate rows: {layout.describe(slot[row], node[row])} is in rows {row} and "
-                f"{layout.source[slot[row], node[row]]}. Drop one, or name the column that tells "
+                f"Duplicate rows: {layout.describe(slot[row], node[row])} is in "
+                + row_numbers(row, layout.source[slot[row], node[row]])
+                + ". Drop one, or name the column that tells "
                 "them apart with by=."
             )
         return layout
@@ -120,7 +122,9 @@ class Layout:
 
     def wide(self, name: str) -> Floats:
         """Spread a column to shape (n_slots, n_nodes), with NaN where there is no row."""
-        require_columns(self.table, [name], "Name the column of values with value_col=.")
+        require_columns(
+            self.table, [name], "Name the column of values with " + parameter("value_col") + "."
+        )
         values = to_floats(self.table[name])
         if (infinite := np.isinf(values)).any():
             row = infinite.argmax()

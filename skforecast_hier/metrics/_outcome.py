@@ -66,7 +66,7 @@ class Outcome:
                 "does not. Split on dates, with cv=PanelTimeSeriesSplit(horizon=...)."
             )
         rows.check_unique(time_col)
-        target = np.where(_is_available(table, available_col), rows.target(y), np.nan)
+        target = np.where(is_available(table, available_col), rows.target(y), np.nan)
         actual = sales_grid(table, rows, target, gaps)[: history.n_series]
         actual[:, : rows.period.min()] = np.nan  # a splitter's gap
         late_sales = float(np.nansum(target[rows.series >= history.n_series]))
@@ -159,12 +159,13 @@ class Outcome:
 def observed_rows(forecaster: Any, X: Frame, y: Any) -> tuple[Floats, Floats, Mask]:
     """Give the actuals and forecasts of the rows that can be scored, and which rows those are."""
     actual = np.asarray(y, dtype=np.float64).ravel()
-    observed = ~np.isnan(actual) & _is_available(as_table(X), forecaster.available_col)
+    observed = ~np.isnan(actual) & is_available(as_table(X), forecaster.available_col)
     forecast = forecaster.forecast_result(X, hindsight=True).row_forecasts
     return actual[observed], forecast[observed], observed
 
 
-def _is_available(table: Table, column: str | None) -> Mask:
+def is_available(table: Table, column: str | None) -> Mask:
+    """Flag the rows whose series could be sold throughout the period, as far as is declared."""
     if column is None or column not in table.columns:
         return np.ones(len(table), dtype=bool)
     return ~(available_shares(table[column]) < 1)

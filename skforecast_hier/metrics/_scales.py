@@ -9,6 +9,8 @@ from skforecast_hier._typing import Array, Floats, Ints
 
 SCALES = ("past_volume", "naive_mae", "naive_mse")
 CLASSES = np.array(["A", "B", "C", "none"], dtype=object)
+#: Even the steadiest seller is hardly ever forecast within less than this share of its sales.
+_LEVEL_NOISE = 0.1
 
 
 def past_scales(history: Floats, horizon: int) -> dict[str, Floats]:
@@ -25,6 +27,19 @@ def scales_of_sums(scales: dict[str, Floats], n_periods: Floats) -> dict[str, Fl
     """Give the scales of sums over `n_periods`, whose errors then count as means."""
     powers = {"past_volume": 0, "naive_mae": 1, "naive_mse": 2}
     return {name: values * n_periods ** powers[name] for name, values in scales.items()}
+
+
+def chance_variance(forecast: Floats, actual: Floats, naive_mse: Floats) -> Floats:
+    """Give the variance by which a node's sales differ from a good forecast by chance.
+
+    It puts the misses of large and small sellers on one scale. With m the mean of the forecast and
+    the actual, it is the larger of::
+
+        naive_mse / 2          the node's own past noise, as a change holds that of two periods
+        m + (0.1 * m) ** 2     Poisson's, which small sellers have, and the level's, which all have
+    """
+    size = (np.abs(forecast) + np.abs(actual)) / 2
+    return np.fmax(naive_mse / 2, size + (_LEVEL_NOISE * size) ** 2)
 
 
 def selling_classes(volume: Any) -> Array:

@@ -9,6 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from skforecast_hier._params import COUNT, Constraints
 from skforecast_hier._typing import Ints
+from skforecast_hier._wording import argument, parameter
 from skforecast_hier.model_selection._periods import row_periods
 
 
@@ -77,9 +78,10 @@ class PanelTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
         first = n_periods - self.horizon - step * (self.n_splits - 1)
         if first < 1:
             raise ValueError(
-                f"{self.n_splits} splits with horizon={self.horizon} need more than "
-                f"{n_periods - first} periods, but {self.time_col!r} spans {n_periods}. Lower "
-                "n_splits, horizon or step."
+                f"{self.n_splits} splits with "
+                + parameter("horizon", self.horizon)
+                + f" need more than {n_periods - first} periods, but {self.time_col!r} spans "
+                f"{n_periods}. Lower " + argument("n_splits") + ", horizon or step."
             )
         for start in range(first, n_periods - self.horizon + 1, step):
             earliest = start - (self.max_train_periods or start)

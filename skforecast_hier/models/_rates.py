@@ -15,9 +15,8 @@ Harvey and Fernandes (1989), "Time series models for count or qualitative observ
 """
 
 import numpy as np
-from scipy.signal import lfilter
 
-from skforecast_hier._panel import Calendar, ratio, zero_filled
+from skforecast_hier._panel import Calendar, discounted_sums, ratio, zero_filled
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._examples import Examples
 from skforecast_hier.features._trailing import SalesAsOf, spans
@@ -36,11 +35,6 @@ def half_lives(calendar: Calendar) -> Floats:
     """
     year = spans(calendar).year
     return np.geomspace(0.5 * max(year / 20, 1) ** 0.45, max(0.6 * year, 24 + year / 4), 5)
-
-
-def discounted_sum(values: Floats, half_life: float) -> Floats:
-    """Give ``sum(d ** (t - u) * values[u] for u <= t)`` at every period t."""
-    return np.asarray(lfilter([1], [1, -(0.5 ** (1 / half_life))], values, axis=1))
 
 
 def steadied_rates(sold: Floats, exposure: Floats, memories: Floats, usual: Floats) -> Floats:
@@ -71,10 +65,11 @@ def rates_at_origins(history: History, sales: SalesAsOf, examples: Examples) -> 
     grids = zero_filled(history.sales), np.where(np.isnan(history.sales), 0, season).astype(float)
     series, origin, resumed = examples.series, examples.origin, sales.last_sale.clip(0)
     memories = half_lives(history.calendar)
-    sums = np.array([[discounted_sum(grid, h)[series, origin] for h in memories] for grid in grids])
+    sums = np.array([discounted_sums(grid, memories)[:, series, origin] for grid in grids])
     struck = history.outage.sum(axis=1) > 0  # few series are, so only they are summed again
     lost, own = grids[1][struck] * history.outage[struck], struck[series]
-    cells = np.cumsum(struck)[series[own]] - 1, resumed[own]
-    for k, h in enumerate(memories):
-        sums[1, k, own] -= discounted_sum(lost, h)[cells] * 0.5 ** ((origin - resumed)[own] / h)
+    at_resumption = discounted_sums(lost, memories)[
+        :, np.cumsum(struck)[series[own]] - 1, resumed[own]
+    ]
+    sums[1][:, own] -= at_resumption * 0.5 ** ((origin - resumed)[own] / memories[:, None])
     return steadied_rates(sums[0], sums[1], memories, usual_exposure(season)[series])

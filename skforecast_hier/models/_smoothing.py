@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from skforecast_hier._panel import blocks, ratio, running_sum, zero_filled
+from skforecast_hier._panel import blocks, discounted_sums, ratio, running_sum, zero_filled
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.features._trailing import spans
 from skforecast_hier.models._base import SEASON_TERM, BaseModel
 from skforecast_hier.models._history import History
-from skforecast_hier.models._rates import discounted_sum, half_lives, steadied_rates, usual_exposure
+from skforecast_hier.models._rates import half_lives, steadied_rates, usual_exposure
 
 #: A memory whose squared error is 12% above the best one's gets half the best one's weight.
 _SHARPNESS = 6
@@ -101,8 +101,7 @@ class Smoother:
         unobserved = np.isnan(history.sales) | history.outage
         season = history.season[:, : history.n_periods].astype(np.float64)
         self.exposure = np.where(unobserved, 0, season)
-        grids = self.sold, self.exposure
-        sold, exposure = (np.array([discounted_sum(g, h) for h in self.memories]) for g in grids)
+        sold, exposure = (discounted_sums(own, self.memories) for own in (self.sold, self.exposure))
         usual = usual_exposure(history.season)[:, None]
         self.rates = steadied_rates(sold, exposure, self.memories, usual)
         self.totals = running_sum(self.sold), running_sum(self.exposure)

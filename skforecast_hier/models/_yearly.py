@@ -29,7 +29,7 @@ from skforecast_hier._blending import nonnegative_weights
 from skforecast_hier._panel import (
     Calendar,
     Panel,
-    blocks,
+    in_series_blocks,
     indicator,
     ratio,
     zero_filled,
@@ -86,9 +86,7 @@ class YearlyIndex:
         self.n_periods, self.length = sales.shape[1], sales.shape[1] + n_ahead
         self.backs = panel.calendar.years_back(self.length)
         self.wide = month_width(self.year)  # for smooth seasons
-        self.trend = np.empty(sales.shape)
-        for block in blocks(*sales.shape):
-            self.trend[block] = zero_filled(centred_mean(sales[block], self.year))
+        self.trend = in_series_blocks(lambda own: zero_filled(centred_mean(own, self.year)), sales)
         sales[~(self.trend > 0)] = 0
 
         self.pooled: list[tuple[Ints, Floats]] = []
@@ -99,6 +97,7 @@ class YearlyIndex:
             widths = [1, self.wide] if number == 0 else sorted({1, cycle})
             self.pooled += [(groups, _excess(totals, width)) for width in widths]
             self.pooled.append((groups, _excess(nearest, cycle)))
+        self.pooled = [(groups, excess.astype(np.float32)) for groups, excess in self.pooled]
         weekends = weekend_share(panel.calendar, self.length)
         years = self._other_years(np.ones((1, self.n_periods)))
         self.weekends = weekends - ratio(
@@ -119,7 +118,10 @@ class YearlyIndex:
         trend, sold = self.trend[series], self.sales[series]
         own = self._other_years(sold), self._other_years(trend)
         own_sources = [_excess(own, width) for width in (self.cycle, self.wide)]
-        sources = np.stack(own_sources + [excess[groups[series]] for groups, excess in self.pooled])
+        sources = np.empty((2 + len(self.pooled), len(sold), self.length), np.float32)
+        sources[:2] = own_sources
+        for source, (groups, excess) in zip(sources[2:], self.pooled, strict=True):
+            excess.take(groups[series], axis=0, out=source, mode="clip")  # this mode has no buffer
         target = ratio(sold, trend, 1) - 1
         weight = trend * 0.5 ** (np.arange(self.n_periods, 0, -1) / (5 * self.year))
         jumps = np.diff(target - sources[2:, :, : self.n_periods].mean(axis=0), axis=1)
@@ -149,21 +151,24 @@ class YearlyIndex:
     def index(self, block: slice) -> Floats:
         """The pooled index, which each series then adjusts by a small ridge regression."""
         sources, target, weight, noise = self._evidence(block)
-        pooled = np.einsum("sk,kst->st", self.shares[np.searchsorted(self.limits, noise)], sources)
+        shares = self.shares[np.searchsorted(self.limits, noise), None].astype(np.float32)
+        pooled = (shares @ sources.swapaxes(0, 1))[:, 0]
         moves = np.stack(
-            [pooled, sources[0] - pooled, *(self.weekends[:, None] * (1 + pooled))], axis=1
+            [pooled, sources[0] - pooled, *(self.weekends[:, None] * (1 + pooled))],
+            axis=1,
+            dtype=np.float64,
         )
         errors, past = target - pooled[:, : self.n_periods], moves[..., : self.n_periods]
         weight = ratio(weight, weight.max(axis=1, keepdims=True), 0)
-        weighted, unexplained = past * weight[:, None], errors
+        weighted, unexplained = past * weight[:, None], errors.astype(np.float64, copy=False)
         gram, prior = weighted @ past.mT, np.diag(self.cycle / _PRIOR_SPREAD[: moves.shape[1]] ** 2)
         for _ in range(3):  # the better the fit, the less noise there is to shrink for
             variance = ratio((weight * unexplained**2).sum(axis=1), weight.sum(axis=1), 1) + 1e-9
             steps = np.linalg.solve(
                 gram + variance[:, None, None] * prior, weighted @ errors[..., None]
             )
-            unexplained = errors - (steps * past).sum(axis=1)
-        return (1 + pooled + (steps * moves).sum(axis=1)).clip(LEAST_INDEX)
+            unexplained = errors - (steps.mT @ past)[:, 0]
+        return (1 + pooled + (steps.mT @ moves)[:, 0]).clip(LEAST_INDEX)
 
 
 def _excess(sums: Sequence[Floats], width: int) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from skforecast_hier._panel import Coded, blocks, group, new_frame
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier._wording import parameter, rule
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
 from skforecast_hier.orders._costs import cheapest_order
 from skforecast_hier.orders._outlook import Outlook
@@ -31,8 +32,11 @@ class Policy(NamedTuple):
     @property
     def highest_chance(self) -> float:
         """The highest service that any series aims at, which for costs is the newsvendor's."""
-        values = list(self.aim.values())
-        return float(np.max(values[1] / (values[0] + values[1]) if len(values) > 1 else values[0]))
+        if "shortage_cost" in self.aim:
+            shortage = self.aim["shortage_cost"]
+            return float(np.max(shortage / (shortage + self.aim["holding_cost"])))
+        (share,) = self.aim.values()
+        return float(np.max(share))
 
 
 def plan_orders(
@@ -138,13 +142,12 @@ def decide(
 ) -> list[dict[str, Floats]]:
     """Give the ``order`` of some series under each policy, from the same paths, and any reasons.
 
-    With a `delay`, they are placed that many steps after the origin. The last step then stands in
-    for any that the forecast lacks.
+    With a `delay`, they are placed that many steps after the origin.
     """
     if result.source.fitted.task.signed:
         raise ValueError(
-            "Orders need sales that are demand, and these were read as signed. Fit on the sales "
-            "without their returns, or pass rules=SalesRules(signed=False)."
+            "Orders need sales that are demand, and these were read as signed. Fit on the "
+            "sales without their returns, or pass " + rule("signed", False) + "."
         )
     n_paths = _path_count(n_paths, len(series), policies)
     paths, looks_ahead = (
@@ -156,7 +159,7 @@ def decide(
         own, found = terms.take(rows), []
         lead, review = int(own.lead_time[0]), int(own.review_period[0])
         n_steps = max((len(result.forecast) - delay) * looks_ahead, lead + review)
-        steps = np.arange(delay, delay + n_steps).clip(None, len(result.forecast) - 1)
+        steps = delayed_steps(result, delay, n_steps)
         demand = paths.draw(series[rows], steps[-1] + 1)[steps if delay else slice(None)]
         for policy in policies:
             outlook = Outlook.simulate(demand, policy.due[:, rows], lead, review)
@@ -184,6 +187,11 @@ def decide(
         {name: np.concatenate([part[name] for part in found])[position] for name in found[0]}
         for found in zip(*in_threads(in_block, parts), strict=True)
     ]
+
+
+def delayed_steps(result: ForecastResult, delay: int, n_steps: int) -> Ints:
+    """Give `n_steps` after a `delay`. The last step stands in for any that the forecast lacks."""
+    return np.arange(delay, delay + n_steps).clip(None, len(result.forecast) - 1)
 
 
 def _order(outlook: Outlook, terms: Terms, aim: Mapping[str, Floats]) -> Floats:
@@ -214,8 +222,15 @@ def _aim(given: Mapping[str, Any], stock: StockTable) -> tuple[str, ...]:
     aims = aims or [aim for aim in AIMS if set(aim) & set(stock.table.columns)]
     if len(aims) != 1:
         raise ValueError(
-            "Give one aim for the orders: service_level=, or fill_rate=, or holding_cost= together "
-            "with shortage_cost=."
+            "Give one aim for the orders: "
+            + parameter("service_level")
+            + ", or "
+            + parameter("fill_rate")
+            + ", or "
+            + parameter("holding_cost")
+            + " together with "
+            + parameter("shortage_cost")
+            + "."
         )
     return aims[0]
 

@@ -13,7 +13,7 @@ from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
 from skforecast_hier.forecasting._backtest import read_whole_table, rolling_forecasts
 from skforecast_hier.forecasting._fitting import SPARE_PERIODS
 from skforecast_hier.metrics._outcome import Outcome
-from skforecast_hier.orders._planning import Policy, decide
+from skforecast_hier.orders._planning import Policy, decide, delayed_steps
 from skforecast_hier.orders._shelves import Shelves
 from skforecast_hier.orders._stock import StockTable, Terms
 from skforecast_hier.sales._assortment import Assortment
@@ -235,7 +235,7 @@ def _place_orders(
     ]
     orders = [found["order"] for found in decide(result, own, terms, ours, n_paths, delay=delay)]
     n_ahead = (terms.lead_time + terms.review_period).astype(np.intp)
-    steps = np.arange(delay, delay + n_ahead.max()).clip(None, len(result.forecast) - 1)
+    steps = delayed_steps(result, delay, n_ahead.max())
     ahead = np.cumsum(result.series_forecast[steps], axis=0)[n_ahead - 1, own] / n_ahead
     rates = {COVER: recent[own], FORECAST_COVER: ahead}
     for policy, own_due in zip(policies[len(ours) :], due[len(ours) :], strict=True):

@@ -11,6 +11,7 @@ import numpy as np
 
 from skforecast_hier._panel import Table, as_table, listing, require_columns, to_floats
 from skforecast_hier._typing import Floats, Frame, Mask
+from skforecast_hier._wording import argument, parameter
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.sales import SalesDataWarning
 
@@ -109,18 +110,22 @@ class StockTable:
             given = name if name in self.table.columns else _DEFAULTS.get(name)
         words, test = _RULES[name]
         if isinstance(given, str):
-            require_columns(self.table, [given], f"It is named in {name}=.")
+            require_columns(self.table, [given], "It is named in " + parameter(name) + ".")
             values = np.nan_to_num(
                 to_floats(self.table[given]), nan=_DEFAULTS.get(name, -1), posinf=-1
             )
             self.refuse(~test(values), f"has a wrong or empty {given!r}, which must {words}")
             return values
         if given is None:
-            raise ValueError(f"{name} is required. Pass a number, or name a column of stock.")
+            raise ValueError(
+                argument(name) + " is required. Pass a number, or name a column of stock."
+            )
         if not (
             isinstance(given, Real) and np.isfinite(value := np.float64(given)) and test(value)
         ):
-            raise ValueError(f"{name} must {words}, or name a column of stock. Got {given!r}.")
+            raise ValueError(
+                argument(name) + f" must {words}, or name a column of stock. Got {given!r}."
+            )
         return np.full(len(self.series), float(given))
 
     def terms(self, given: Mapping[str, Any], horizon: int) -> Terms:
@@ -129,9 +134,10 @@ class StockTable:
         if (needed := terms.lead_time + terms.review_period).max() > horizon:
             row = needed.argmax()
             raise ValueError(
-                f"The series {self.labels[row]!r} has a lead time of {terms.lead_time[row]:g} and "
-                f"a review period of {terms.review_period[row]:g}, but the forecast has only "
-                f"{horizon} periods. Fit with horizon={needed[row]:g} or more."
+                f"The series {self.labels[row]!r} has a lead time of "
+                f"{terms.lead_time[row]:g} and a review period of "
+                f"{terms.review_period[row]:g}, but the forecast has only {horizon} "
+                "periods. Fit with " + parameter("horizon", int(needed[row])) + " or more."
             )
         return terms
 

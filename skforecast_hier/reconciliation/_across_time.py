@@ -24,6 +24,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from skforecast_hier._panel._grids import zero_filled
 from skforecast_hier._typing import Floats, Mask
+from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._bounded import UNINFORMED, ConflictError, project_within
 from skforecast_hier.reconciliation._covariance import Covariance
@@ -164,7 +165,9 @@ class SpanProjection(Projection):
             if failed:
                 raise RuntimeError(
                     f"The reconciliation across time did not converge in {_MOST_STEPS} steps. "
-                    "Check for fixed rows that repeat each other, or use method='wls_struct'."
+                    "Check for fixed rows that repeat each other, or use "
+                    + parameter("method", "wls_struct")
+                    + "."
                 )
             push = pushed(multipliers)
             return np.append(push + each_period.force(periods - variances * push), -multipliers)[

@@ -9,13 +9,14 @@ line search, which cannot.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel._columns import listing
 from skforecast_hier._panel._grids import blocks, ratio
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._wording import joined, parameter
 from skforecast_hier.reconciliation._projection import Projection
 
 FULL_STEPS = 20
@@ -23,7 +24,9 @@ MAX_ROUNDS = 1000
 _MANY_ROUNDS = 200
 #: The variance of a bounded sum without a forecast, over that of its series together.
 UNINFORMED = 1e12
-REMEDY = "Free or relax one of them in fixed=, bounds= or nonnegative=."
+#: A message names at most this many of the constraints that conflict.
+_MOST_SHOWN = 10
+REMEDY = "Free or relax one of them in " + parameter("fixed") + ", bounds= or nonnegative=."
 _STIFF, _SOFT, _STIFFEST = 1e7, 1.0, 1e12
 _TOLERANCE, _ROUNDING = 1e-12, 1e-9  # as shares of a period's largest forecast
 _CELLS_AT_ONCE = 1_500_000
@@ -44,10 +47,12 @@ def conflict(names: Iterable[Any], lower: Floats, upper: Floats, remedy: str = R
         limits = [
             f"{sign} {at:.10g}" for sign, at in [(">=", low), ("<=", high)] if np.isfinite(at)
         ]
-        return f"{name} " + (f"= {low:.10g}" if low == high else " and ".join(limits))
+        name = name if isinstance(name, str) else str(name)
+        return "'" + name + " " + (f"= {low:.10g}" if low == high else " and ".join(limits)) + "'"
 
-    described = listing(map(describe, names, lower, upper), 10)
-    return f"These constraints conflict, so they cannot all hold: {described}. {remedy}"
+    shown = joined(", ", islice(map(describe, names, lower, upper), _MOST_SHOWN))
+    more = ", ..." * (len(lower) > _MOST_SHOWN)
+    return "These constraints conflict, so they cannot all hold: " + shown + f"{more}. " + remedy
 
 
 @dataclass
@@ -190,8 +195,8 @@ def _newton(
         previous, energy = energy, _dot(residual, preconditioned)
         direction = preconditioned + ratio(energy, previous, 0) * direction * (energy > target)
     raise RuntimeError(
-        "The constrained reconciliation did not converge, as the residuals' covariance is nearly "
-        "singular. Use method='mint_shrink' or 'wls_var'."
+        "The constrained reconciliation did not converge, as the residuals' covariance is "
+        "nearly singular. Use " + parameter("method", "mint_shrink") + " or 'wls_var'."
     )
 
 

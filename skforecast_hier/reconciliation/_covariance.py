@@ -8,6 +8,7 @@ from scipy import linalg
 
 from skforecast_hier._panel._grids import blocks, ratio, zero_filled
 from skforecast_hier._typing import Floats, Mask
+from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
 
 #: No variance is below this share of the median series', or of its own series' sum.
@@ -74,8 +75,8 @@ def intensity(errors: Floats, variances: Floats) -> float:
     n_periods, n_nodes = errors.shape
     if n_periods < 3:
         raise ValueError(
-            f"Shrinkage needs residuals from at least 3 periods, and got n_samples = {n_periods}. "
-            "Pass more, or use method='wls_var'."
+            "Shrinkage needs residuals from at least 3 periods, and got n_samples = "
+            f"{n_periods}. Pass more, or use " + parameter("method", "wls_var") + "."
         )
     wide = n_nodes > n_periods
     gram: Any = 0.0
@@ -119,7 +120,7 @@ def unshrunk(errors: Floats, variances: Floats) -> Covariance:
             return Covariance(values[0] * variances, factor)
     raise ValueError(
         f"The covariance of {n_nodes:,} nodes is singular when estimated from these "
-        f"{n_periods:,} periods of residuals. Use method='mint_shrink'."
+        f"{n_periods:,} periods of residuals. Use " + parameter("method", "mint_shrink") + "."
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from skforecast_hier._panel._columns import as_list, listing
 from skforecast_hier._typing import Floats
+from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._bounded import ConflictError, conflict
 
@@ -39,8 +40,8 @@ def node_limits(
     if (nodes := hierarchy.find_labels(fixed, "fixed")).size:
         if (empty := np.isnan(base[:, nodes]).all(axis=0) & (nodes < hierarchy.n_aggregates)).any():
             raise ValueError(
-                f"The fixed node {listing(hierarchy.labels[nodes[empty]])} has no base forecast "
-                "to keep. Give it one, or take it out of fixed=."
+                f"The fixed node {listing(hierarchy.labels[nodes[empty]])} has no base "
+                "forecast to keep. Give it one, or take it out of " + parameter("fixed") + "."
             )
         lower[:, nodes] = np.fmax(lower[:, nodes], base[:, nodes])
         upper[:, nodes] = np.fmin(upper[:, nodes], base[:, nodes])

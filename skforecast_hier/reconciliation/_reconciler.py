@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from skforecast_hier._panel._grids import observed_mean, ratio, zero_filled
 from skforecast_hier._params import Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats, Mask
+from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._base import PostProcessor
 from skforecast_hier.reconciliation._bounded import UNINFORMED, ConflictError, project_within
@@ -164,14 +165,19 @@ class ReconcilerTransformer(PostProcessor):
     def _estimate(self, residuals: Floats | None) -> Covariance:
         if residuals is None:
             raise ValueError(
-                f"method={self.method!r} requires y to be passed, but the target y is None. Pass "
-                "the actuals or residuals= (see naive_residuals), or use method='wls_struct'."
+                parameter("method", self.method)
+                + " requires y to be passed, but the target y is None. Pass the actuals or "
+                + parameter("residuals")
+                + " (see naive_residuals), or use "
+                + parameter("method", "wls_struct")
+                + "."
             )
         errors, counts = observed_residuals(residuals)
         if not len(errors):
             raise ValueError(
-                f"method={self.method!r} needs residuals, but all of them are empty. Pass some "
-                "from before the forecasts, or use method='wls_struct'."
+                parameter("method", self.method)
+                + " needs residuals, but all of them are empty. Pass some from before the "
+                "forecasts, or use " + parameter("method", "wls_struct") + "."
             )
         self.variances_ = node_variances(errors, counts, self.hierarchy_)
         if self.method in ("wls_var", "erm"):

@@ -5,6 +5,7 @@ import numpy as np
 from skforecast_hier._panel._columns import as_table, new_frame, require_columns
 from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Frame
+from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._aggregate import series_rows
 
@@ -56,7 +57,9 @@ def naive_residuals(
     2         b   2      -1.0
     """
     table = as_table(history, "history")
-    require_columns(table, [value_col], "Name the column of sales with value_col=.")
+    require_columns(
+        table, [value_col], "Name the column of sales with " + parameter("value_col") + "."
+    )
     rows = series_rows(hierarchy, table, time_col, freq)
     if rows.shape[1] <= season_length:
         raise ValueError(

@@ -10,6 +10,7 @@ from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._columns import as_list, as_table, is_frame, to_floats
 from skforecast_hier._panel._spans import Spans, name_rows
 from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._layout import Layout
 from skforecast_hier.reconciliation._across_time import project_across_time
@@ -53,7 +54,7 @@ class SpanFold:
         found = cls(hierarchy, layout, fold, slots, spans, len(single), calendar)
         if (outside := found._is_outside(spans)).any():
             rows = name_rows(np.flatnonzero(np.isin(layout.slot, slots[outside])), "forecasts")
-            raise ValueError(f"{rows} ({spans.show(outside.argmax())}). {found._outside_problem}")
+            raise ValueError(rows + f" ({spans.show(outside.argmax())}). " + found._outside_problem)
         return found
 
     @property
@@ -72,9 +73,9 @@ class SpanFold:
     @property
     def _outside_problem(self) -> str:
         return (
-            f"The span reaches outside the horizon of the single periods, which runs "
-            f"{self.periods.show()}. Shorten it, or forecast those periods too. If a week's "
-            "date is its last day, pass label='end'."
+            "The span reaches outside the horizon of the single periods, which runs "
+            f"{self.periods.show()}. Shorten it, or forecast those periods too. If a "
+            "week's date is its last day, pass " + parameter("label", "end") + "."
         )
 
     def _limits(self, base: Floats, fixed: Any, bounds: Any) -> SpanLimits:
@@ -119,7 +120,11 @@ class SpanFold:
         limits = self._read_rows(frame, "fixed")
         slot = self.spans.find(limits.spans)
         values = np.where(slot < 0, np.nan, base[slot, limits.node])
-        problem = "There is no such forecast to keep. Add it, or take it out of fixed=."
+        problem = (
+            "There is no such forecast to keep. Add it, or take it out of "
+            + parameter("fixed")
+            + "."
+        )
         limits.refuse(np.isnan(values), "fixed", self.hierarchy, problem)
         return replace(limits, lower=values, upper=values)
 
@@ -127,8 +132,10 @@ class SpanFold:
         """Give the diagonal of W, with a row for each slot."""
         if method not in _METHODS:
             raise ValueError(
-                f"method={method!r} cannot reconcile across time, or take frames as fixed= or "
-                f"bounds=. Use one of {', '.join(_METHODS)}."
+                parameter("method", method)
+                + " cannot reconcile across time, or take frames as "
+                + parameter("fixed")
+                + f" or bounds=. Use one of {', '.join(_METHODS)}."
             )
         hierarchy, periods, lengths = (
             self.hierarchy,

@@ -12,6 +12,7 @@ from skforecast_hier._panel._columns import Table
 from skforecast_hier._panel._keys import group
 from skforecast_hier._panel._spans import Spans, name_rows
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._wording import row_numbers
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._bounded import ConflictError, conflict
 
@@ -97,7 +98,7 @@ class SpanLimits:
         """Raise an error that names the rows which are wrong, if there are any."""
         if is_wrong.any():
             first = self.describe(is_wrong.argmax(), hierarchy)
-            raise ValueError(f"{name_rows(self.row[is_wrong], name)} ({first}). {problem}")
+            raise ValueError(name_rows(self.row[is_wrong], name) + f" ({first}). " + problem)
 
     def repeated(self) -> Mask:
         """Flag the limits that share their node, span and kind with another."""
@@ -114,7 +115,7 @@ class SpanLimits:
         """Make the error for some limits that cannot hold together."""
 
         def name(i: int) -> str:
-            row = f"row {self.row[i]}: " if self.row[i] >= 0 else ""
+            row = row_numbers(self.row[i]) + ": " if self.row[i] >= 0 else ""
             sold = f", with {self.so_far[i]:g} sold so far," if self.so_far[i] else ""
             return row + self.describe(i, hierarchy) + sold
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from skforecast_hier._panel import (
     Calendar,
     Keys,
+    Panel,
     counts_are_signed,
     has_sale,
     positions,
@@ -164,6 +166,17 @@ class Assortment:
             for whole, values in zip(sums, arrays, strict=True):
                 whole[..., nodes, :] += values
         return sums
+
+    def history(self) -> Panel:
+        """Gather the sales of all series, as they were read."""
+        found = self.partitions.collect(attrgetter("panel.sales"))
+        (sales,) = self.side_by_side((key, [values.T]) for key, values in found)
+        return Panel(self.keys, self.calendar, sales.T, {})
+
+    def findings_since(self, older: "Assortment") -> list[Finding]:
+        """Give the findings that an update has brought."""
+        known = {finding[:3] for finding in older.findings}
+        return [finding for finding in self.findings if finding[:3] not in known]
 
     def n_closed_next(self, most: int) -> int:
         """Count the periods just after the origin that are foreseen to be closed, up to `most`."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from skforecast_hier._panel import Calendar, Panel, _dates, has_sale, ratio
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._wording import rule
 from skforecast_hier.sales._findings import Finding
 from skforecast_hier.sales._rules import SalesRules
 
@@ -108,8 +109,10 @@ class Closures:
                 None,
                 None,
                 f"Next to nothing sells while {gate.name!r} is "
-                f"{'on' if gate.shut_when_on else 'off or 0'}, so those periods are closed and "
-                "are forecast as 0. To learn them like any others, pass SalesRules(gates=False).",
+                f"{'on' if gate.shut_when_on else 'off or 0'}, so those periods are closed "
+                "and are forecast as 0. To learn them like any others, pass "
+                + rule("gates", False)
+                + ".",
             )
             for gate in self.gates
         ]
@@ -134,7 +137,7 @@ class Closures:
                     None,
                     periods[0],
                     periods[-1],
-                    message + "To learn them as zeros, pass SalesRules(closures=False).",
+                    message + ("To learn them as zeros, pass " + rule("closures", False) + "."),
                     len(periods),
                 )
             )

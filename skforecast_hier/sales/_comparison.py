@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from skforecast_hier._panel import Panel, observed_mean
+from skforecast_hier._panel import Panel, in_series_blocks, observed_mean
 from skforecast_hier._typing import Floats, Ints
 
 #: The usual state of a series is judged on this many comparable periods: a year of weeks.
@@ -48,7 +48,7 @@ class Comparison:
         repeated = [length for length in short if panel.n_periods > _FEWEST_CYCLES * length]
         cycle = max(repeated, default=min(short, default=1))
         periods = np.arange(panel.n_periods)[::-cycle][::-1]
-        sales = panel.sales[:, periods].clip(0)
+        sales = in_series_blocks(lambda own: own.take(periods, axis=1).clip(0), panel.sales)
         if panel.outage is not None:
             sales[panel.outage[:, periods]] = np.nan
         size = observed_mean(sales[:, -PAST_PERIODS:-1], default=0)

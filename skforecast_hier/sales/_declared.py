@@ -21,6 +21,7 @@ from skforecast_hier._panel import (
 )
 from skforecast_hier._panel._columns import is_number
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._wording import argument, parameter
 from skforecast_hier.sales._schema import Schema
 
 #: Sales from less than this share of a period say too little to be scaled up to the whole.
@@ -31,7 +32,7 @@ _DELISTED_DAYS, _DELISTED_PERIODS = 182, 26
 
 @dataclass(frozen=True, eq=False)
 class Declared:
-    """The columns `available_col` and `predecessor_col` of one partition.
+    """What one partition's rows say besides their sales and covariates.
 
     Attributes
     ----------
@@ -39,10 +40,13 @@ class Declared:
         The share of each period in which the series could be sold, or NaN where it is not said.
     predecessors : dict
         The label of each successor's predecessor, by its own.
+    has_row : ndarray of shape (n_series, n_periods)
+        The cells for which there was a row.
     """
 
     available: Floats | None = None
     predecessors: dict[str, str] = field(default_factory=dict)
+    has_row: Mask = field(default_factory=lambda: np.empty((0, 0), dtype=bool))
 
     def restated(self, table: Table | None, rows: Rows, schema: Schema) -> Self:
         """Add what further rows declare."""
@@ -52,7 +56,11 @@ class Declared:
             if self.available is not None:
                 available[: len(self.available), : self.available.shape[1]] = self.available
             if table is not None:
-                require_columns(table, [schema.available_col], "It is named in available_col=.")
+                require_columns(
+                    table,
+                    [schema.available_col],
+                    "It is named in " + parameter("available_col") + ".",
+                )
                 available[rows.series, rows.period] = read_availability(
                     table[schema.available_col], rows
                 )
@@ -60,7 +68,9 @@ class Declared:
             predecessors = predecessors | read_predecessors(
                 table[schema.predecessor_col], rows, rows.keys
             )
-        return type(self)(available, predecessors)
+        has_row = rows.present.copy()
+        has_row[: len(self.has_row), : self.has_row.shape[1]] |= self.has_row
+        return type(self)(available, predecessors, has_row)
 
     def retired(self, keys: Keys) -> Mask:
         """Flag the series that have a successor."""
@@ -124,8 +134,9 @@ def _depths(successors: Ints, predecessors: Ints, keys: Keys) -> Ints:
         if (circular := ancestor == successors).any():
             raise ValueError(
                 f"The series {keys.labels[successors[circular.argmax()]]!r} is its own "
-                "predecessor, by way of others. Name in predecessor_col only the older series of "
-                "each pair."
+                "predecessor, by way of others. Name in "
+                + argument("predecessor_col")
+                + " only the older series of each pair."
             )
         depth, ancestor = depth + (ancestor >= 0), parent[ancestor]
     return depth
@@ -145,9 +156,10 @@ def read_availability(column: Column, rows: Rows) -> Floats:
     if (wrong := (share < 0) | (share > 1)).any():
         raise ValueError(
             f"The column {column.name!r} is {share[wrong.argmax()]:g} for "
-            f"{rows.describe(wrong.argmax())}, but available_col must be a flag or a share of the "
-            "period from 0 to 1. Divide a percentage by 100, and turn a stock into whether there "
-            "was any."
+            f"{rows.describe(wrong.argmax())}, but "
+            + argument("available_col")
+            + " must be a flag or a share of the period from 0 to 1. Divide a percentage by "
+            "100, and turn a stock into whether there was any."
         )
     return share
 

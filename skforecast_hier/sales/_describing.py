@@ -14,11 +14,13 @@ from skforecast_hier._panel import (
     Panel,
     first,
     has_sale,
+    in_series_blocks,
     latest,
     ratio,
 )
 from skforecast_hier._panel._dates import ONE_DAY
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._wording import argument, parameter, rule
 from skforecast_hier.sales._findings import Finding, largest
 
 _ABSENT = {
@@ -53,13 +55,15 @@ def covariate_findings(
             message += ". It has {!r} for off and {!r} for on".format(*covariate.spelling.words)  # type: ignore[misc]
         if covariate.draws is not None:
             message += ". It is known only where something sold, and drawn at random elsewhere"
-        message += f". To change that, pass SalesRules(covariate_kinds={{{name!r}: ...}})."
+        message += ". To change that, pass " + rule("covariate_kinds", {name: ...}) + "."
         found.append(Finding("covariate", None, None, None, message))
         if check_hindsight and name not in vouched and _follows_the_sales(covariate, panel):
             message = (
-                f"The column {name!r} is nearly proportional to the sales within each series, as "
-                "customers or revenue are, so it cannot be known in advance. Drop it from X, or "
-                "if it really is known, list it in covariates=."
+                f"The column {name!r} is nearly proportional to the sales within each "
+                "series, as customers or revenue are, so it cannot be known in advance. "
+                "Drop it from X, or if it really is known, list it in "
+                + parameter("covariates")
+                + "."
             )
             found.append(Finding("known_afterwards", None, None, None, message))
     return found
@@ -92,7 +96,9 @@ def life_findings(panel: Panel, retired: Mask, delisted: Mask) -> list[Finding]:
         (observed & (np.arange(n_periods) > last[:, None])).sum(axis=1),
     )
     n_alive = observed.sum(axis=1) - n_zeros
-    size = ratio(np.nansum(np.abs(panel.sales), axis=1), n_alive, 0)
+    size = ratio(
+        in_series_blocks(lambda own: np.nansum(np.abs(own), axis=1), panel.sales), n_alive, 0
+    )
     zero_rate = (n_alive - n_sold + 1) / (n_alive + 2)
     has_ended = (n_zeros * np.log(zero_rate) < np.log(_ENDED_CHANCE)) & (
         n_zeros * (1 - zero_rate) >= _ENDED_SALES
@@ -107,26 +113,33 @@ def life_findings(panel: Panel, retired: Mask, delisted: Mask) -> list[Finding]:
     is_new = (n_sold > 0) & (launch >= max(n_periods - recent, n_periods / 2))
     remedy = (
         "Its zeros are believed. If it was out of stock or has a successor, say so with "
-        "available_col= or predecessor_col=."
+        + parameter("available_col")
+        + " or "
+        + parameter("predecessor_col")
+        + "."
     )
     cases = {
-        "stopped_series": (has_just_ended, last + 1, f"has just stopped selling. {remedy}"),
+        "stopped_series": (has_just_ended, last + 1, "has just stopped selling. " + remedy),
         "ended_series": (
             has_ended & ~has_just_ended & ~delisted,
             last + 1,
-            f"has stopped selling. {remedy}",
+            "has stopped selling. " + remedy,
         ),
         "delisted_series": (
             delisted & (n_sold > 0),
             last + 1,
-            "has been unavailable for half a year, so it is forecast as 0. If it comes back, "
-            "declare it available in X_future.",
+            (
+                "has been unavailable for half a year, so it is forecast as 0. If it comes "
+                "back, declare it available in " + argument("X_future") + "."
+            ),
         ),
         "new_series": (
             is_new,
             launch,
-            "is new, so it is forecast from little history. If it replaces another, name that "
-            "one in predecessor_col=.",
+            (
+                "is new, so it is forecast from little history. If it replaces another, name "
+                "that one in " + parameter("predecessor_col") + "."
+            ),
         ),
         "unsold_series": (
             (n_sold == 0) & ~retired,
@@ -138,7 +151,7 @@ def life_findings(panel: Panel, retired: Mask, delisted: Mask) -> list[Finding]:
 
     def describe(series: Ints, start: Ints | None, what: str, i: int) -> Any:
         span = (None, None) if start is None else (start[series[i]], n_periods - 1)
-        return labels[series[i]], *span, f"The series {labels[series[i]]!r} {what}"
+        return labels[series[i]], *span, f"The series {labels[series[i]]!r} " + what
 
     return [
         finding
@@ -163,7 +176,7 @@ def sign_findings(counts: Floats, signed: bool) -> list[Finding]:
         if signed
         else "They count as returns, and are floored at 0 for training."
     )
-    message = f"{seen} {done} To change that, pass SalesRules(signed={not signed})."
+    message = f"{seen} {done} To change that, pass " + rule("signed", not signed) + "."
     return [Finding("signed" if signed else "returns", None, None, None, message)]
 
 
@@ -180,9 +193,9 @@ def move_findings(keys: Keys) -> list[Finding]:
             None,
             None,
             (
-                f"The series {label!r} has moved from {move.tag} {move.before[i]!r} to {now!r}, "
-                f"and its whole history counts there. If these are two series, add {move.tag!r} "
-                "to id_col."
+                f"The series {label!r} has moved from {move.tag} {move.before[i]!r} to "
+                f"{now!r}, and its whole history counts there. If these are two series, "
+                f"add {move.tag!r} to " + argument("id_col") + "."
             ),
         )
 
@@ -199,8 +212,10 @@ def week_reading(calendar: Calendar, period: int) -> str:
         return ""
     (start,), (stop,) = calendar.spans(np.array([period]))
     return (
-        f"The period {calendar.show(period)} is taken to run from {start} to {stop - ONE_DAY}. If "
-        f"not, pass label={'start' if calendar.dated_by_end else 'end'!r}."
+        f"The period {calendar.show(period)} is taken to run from {start} to "
+        f"{stop - ONE_DAY}. If not, pass "
+        + parameter("label", "start" if calendar.dated_by_end else "end")
+        + "."
     )
 
 

@@ -81,6 +81,10 @@ class Partitions:
             done()
         return replace(self, parts=parts)
 
+    def gathered(self) -> "Partitions":
+        """Give the partitions in this process."""
+        return self
+
 
 class DaskPartitions(Partitions):
     """Each part is a persisted ``dask.delayed``. If a worker dies, Dask computes it again."""
@@ -117,14 +121,18 @@ class DaskPartitions(Partitions):
         if any(future.client.status == "closed" for future in held):
             raise RuntimeError(
                 "The sales and the models were on Dask's workers, whose client has been closed. "
-                "Fit again. To keep a forecaster, pickle it while its client is open."
+                "Fit again. To keep a forecaster, save it while its client is open."
             )
         run = require_extra("dask", "dask").delayed(call)
         return [run(partial(_run, k, function, arguments(k), 1), self.parts[k]) for k in keys]
 
+    def gathered(self) -> Partitions:
+        """Fetch every partition from the workers."""
+        return Partitions(dict(self.collect(lambda part: part)), self.n_jobs)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle cannot refer to the workers, so it holds the parts themselves."""
-        return Partitions, (dict(self.collect(lambda part: part)), self.n_jobs)
+        return Partitions, (self.gathered().parts, self.n_jobs)
 
 
 def _run(

@@ -5,6 +5,8 @@ expected change is a least-squares regression on the previous change, on the cha
 period of earlier years, and on the changes of the covariates. The *fall* is the last residual.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
@@ -17,6 +19,7 @@ from skforecast_hier._panel import (
     ratio,
     zero_filled,
 )
+from skforecast_hier._threads import in_threads, thread_count
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.sales._comparison import PAST_PERIODS, Comparison
 
@@ -96,11 +99,16 @@ def _changes(sales: Floats, members: sparse.csr_array, size: Floats) -> Floats:
     Its sales are first divided by the size of the series that were observed, so that those which
     were not, or are new, move nothing.
     """
-    sold, sizes = np.zeros((2, members.shape[0], sales.shape[1]))
     members = (members * (size > 0)).tocsc()
-    for block in blocks(*sales.shape):
-        sold += members[:, block] @ zero_filled(sales[block])
-        sizes += members[:, block] @ (~np.isnan(sales[block]) * size[block, None])
+
+    def summed(values: Callable[[slice], Floats]) -> Floats:
+        return np.asarray(sum(members[:, own] @ values(own) for own in blocks(*sales.shape)))
+
+    terms = (
+        lambda block: zero_filled(sales[block]),
+        lambda block: ~np.isnan(sales[block]) * size[block, None],
+    )
+    sold, sizes = in_threads(summed, terms, thread_count(cells=sales.size) > 1)
     return _over_baseline(np.log(np.where(sold > 0, ratio(sold, sizes), np.nan)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from skforecast_hier._panel import Calendar, Column, gather, new_column, new_frame
 from skforecast_hier._typing import Array, Floats, Frame
+from skforecast_hier._wording import joined
 
 #: Of each kind, only this many of the largest findings are spelled out.
 MOST_FINDINGS = 5
@@ -55,6 +56,11 @@ class Finding(NamedTuple):
     size: float = 0.0  # the sales per period that it concerns
     count: int = 1  # type: ignore[assignment]
 
+    @property
+    def text(self) -> str:
+        """The message, or else the number of findings that this one stands for."""
+        return self.message or f"There are {self.count:,} more of this kind, none larger."
+
 
 def largest(
     kind: str, sizes: Floats, describe: Callable[[int], tuple[Any, Any, Any, str]]
@@ -97,9 +103,7 @@ def findings_frame(findings: Sequence[Finding], calendar: Calendar) -> Frame:
     def text(values: Array) -> Column:
         return new_column(values.astype(object), calendar.backend)
 
-    messages = [
-        f.message or f"There are {f.count:,} more of this kind, none larger." for f in findings
-    ]
+    messages = [str(finding.text) for finding in findings]
     columns = {
         "kind": column([f.kind for f in findings], text, ""),
         "unique_id": column([f.label for f in findings], text, ""),
@@ -112,10 +116,18 @@ def findings_frame(findings: Sequence[Finding], calendar: Calendar) -> Frame:
 
 def refuse(findings: Iterable[Finding]) -> None:
     """Raise an error for the findings with which no plan can be right."""
-    if refused := [
-        f.message or f"There are {f.count:,} more." for f in findings if f.kind in REFUSED
-    ]:
-        raise ValueError("\n".join(refused))
+    if refused := [finding.text for finding in findings if finding.kind in REFUSED]:
+        raise ValueError(joined("\n", refused))
+
+
+def material_kinds(findings: Sequence[Finding], volume: float) -> list[str]:
+    """Name the kinds that change the plan materially, given the usual `volume` of a period."""
+    return [
+        kind
+        for kind, share in _MATERIAL_SHARES.items()
+        if any(finding.message for finding in findings if finding.kind == kind)
+        and sum(finding.size for finding in findings if finding.kind == kind) > share * volume
+    ]
 
 
 def warn_if_material(
@@ -123,13 +135,10 @@ def warn_if_material(
 ) -> None:
     """Give one warning, with the largest finding of each kind that matters against `volume`."""
     lines = []
-    for kind, share in _MATERIAL_SHARES.items():
-        own = [finding for finding in findings if finding.kind == kind]
-        if sum(finding.size for finding in own) > share * volume and own[0].message:
-            others = sum(finding.count for finding in own[1:])
-            lines.append(
-                own[0].message + (f" There are {others:,} more of this kind." if others else "")
-            )
+    for kind in material_kinds(findings, volume):
+        first, *others = (finding for finding in findings if finding.kind == kind)
+        count = sum(finding.count for finding in others)
+        lines.append(first.text + (f" There are {count:,} more of this kind." if count else ""))
     if lines:
-        message = "\n".join([*lines, f"For all findings, see {where}."])
+        message = joined("\n", [*lines, f"For all findings, see {where}."])
         warnings.warn(message, SalesDataWarning, stacklevel=stacklevel)

@@ -24,6 +24,7 @@ from skforecast_hier._panel import (
     to_floats,
 )
 from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier._wording import argument, parameter
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._closures import foreseen
 from skforecast_hier.sales._declared import read_availability, read_predecessors
@@ -104,8 +105,8 @@ def read_future(
     require_columns(
         table,
         schema.covariates,
-        "It was a covariate in fit, so it is needed for the future too. If it is not known in "
-        "advance, leave it out with covariates=.",
+        "It was a covariate in fit, so it is needed for the future too. If it is not "
+        "known in advance, leave it out with " + parameter("covariates") + ".",
     )
     table, findings = respelled(table, known) if schema.rules.match_ids else (table, [])
     is_group = is_group_row(table, assortment)
@@ -230,9 +231,10 @@ def _uncovered(assortment: Assortment, rows: Rows, horizon: int) -> list[Finding
         and 2 * counts[counts > 0].min(initial=len(rows)) >= assortment.row_counts[-1]
     )
     message = (
-        f"X_future has no row for {len(periods)} of the {horizon} periods, from "
-        f"{rows.calendar.show(periods[0])}. In those, events are off and prices are at their usual "
-        f"level. Pass their {listing(assortment.schema.covariates)} if you know them."
+        argument("X_future") + f" has no row for {len(periods)} of the {horizon} periods, from "
+        f"{rows.calendar.show(periods[0])}. In those, events are off and prices are at "
+        f"their usual level. Pass their {listing(assortment.schema.covariates)} if you "
+        "know them."
     )
     start, end = assortment.n_periods + periods[[0, -1]]
     return [Finding("uncovered_period", None, start, end, message, float(bool(stops_short)))]
@@ -248,9 +250,10 @@ def _launches(rows: Rows, n_known: int, successions: Successions) -> list[Findin
             None,
             None,
             (
-                f"The series {label!r} first appears in X_future, so it is forecast from its tags "
-                "and added to the plan. If it replaces another, name that one in "
-                "predecessor_col=."
+                f"The series {label!r} first appears in "
+                + argument("X_future")
+                + ", so it is forecast from its tags and added to the plan. If it replaces "
+                "another, name that one in " + parameter("predecessor_col") + "."
             ),
         )
 

@@ -17,6 +17,7 @@ from skforecast_hier._panel import (
     require_columns,
 )
 from skforecast_hier._typing import Ints, Mask
+from skforecast_hier._wording import argument, row_numbers
 from skforecast_hier.sales._assortment import Assortment
 
 
@@ -73,9 +74,12 @@ def match_group_rows(
     if len(example) < len(row):
         twice = (example[claim] != np.arange(len(row))).argmax()
         raise ValueError(
-            f"Duplicate rows: the rows {numbers[row[twice]]} and "
-            f"{numbers[row[example[claim[twice]]]]} of X_future are for the same group at "
-            f"{own.calendar.show(period[twice])}. Join them into one."
+            "Duplicate rows: the "
+            + row_numbers(numbers[row[twice]], numbers[row[example[claim[twice]]]])
+            + " of "
+            + argument("X_future")
+            + f" are for the same group at {own.calendar.show(period[twice])}. Join them "
+            "into one."
         )
     begins = np.where(
         np.append(assortment.has_sold, [False] * (len(keys) - len(assortment.keys))), 0, n_steps
@@ -118,8 +122,10 @@ def _members(table: Table, keys: Keys, assortment: Assortment) -> tuple[sparse.c
             if (is_empty := np.diff(covered.indptr) == 0).any():
                 values = {n: given[n].take(rows[[is_empty.argmax()]]).text()[0] for n in names}
                 raise ValueError(
-                    f"A row of X_future is for {values}, but no series has those keys. Correct "
-                    "them, or give a new series a row with its id."
+                    "A row of "
+                    + argument("X_future")
+                    + f" is for {values}, but no series has those keys. Correct them, or give a "
+                    "new series a row with its id."
                 )
         within, series = covered.nonzero()
         pairs.append([rows[within], series])
@@ -142,8 +148,10 @@ def _refuse_unknown_keys(table: Table, assortment: Assortment) -> None:
         is_key_like = not table.schema[name].is_float() and name != schema.predecessor_col
         if is_key_like and (Coded.read(table[name]).codes >= 0).any():
             raise ValueError(
-                f"Rows of X_future without an id have a value of {name!r}, which is not a tag, so "
-                f"they would apply to other series too. Add [{name!r}] to levels, or leave it "
+                "Rows of "
+                + argument("X_future")
+                + f" without an id have a value of {name!r}, which is not a tag, so they "
+                f"would apply to other series too. Add [{name!r}] to levels, or leave it "
                 "empty."
             )
 

@@ -120,7 +120,11 @@ class Holidays:
                 f"{listing(sorted(set(self.tags)))} as the sales table does."
             )
         else:
-            message = f"{message} {week_reading(calendar, n_periods - 1)}".strip()
+            message = (
+                message + " " + reading
+                if (reading := week_reading(calendar, n_periods - 1))
+                else message
+            )
         return [Finding("holidays", None, None, None, message, float(not names or bool(unkept)))]
 
     def periods(self, panel: Panel) -> Mask:

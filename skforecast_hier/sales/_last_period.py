@@ -13,6 +13,7 @@ import numpy as np
 
 from skforecast_hier._panel import Panel, observed_mean
 from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._wording import rule
 from skforecast_hier.sales._comparison import Comparison
 from skforecast_hier.sales._falls import LOW_SHARE, fallen_shares, was_falling
 from skforecast_hier.sales._findings import Finding, largest
@@ -45,8 +46,8 @@ def find_unloaded(panel: Panel) -> tuple[tuple[Ints, Ints], list[Finding]]:
             label = panel.keys.group_label(tag, fresh[member[i]])
             message = (
                 f"The last period of {label!r}, {calendar.show(last)}, looks incomplete: "
-                f"{reason(cases[i])}. It is unobserved until later sales confirm it. To believe it "
-                "now, pass SalesRules(incomplete_periods=False)."
+                f"{reason(cases[i])}. It is unobserved until later sales confirm it. To "
+                "believe it now, pass " + rule("incomplete_periods", False) + "."
             )
             return label, last + 1 - run[cases[i]], last, message
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from skforecast_hier._panel import Coded, Keys, Table, listing, positions
 from skforecast_hier._typing import Array
+from skforecast_hier._wording import rule
 from skforecast_hier.sales._findings import Finding, largest
 
 
@@ -26,8 +27,8 @@ def respelled(table: Table, keys: Keys) -> tuple[Table, list[Finding]]:
             at = is_ambiguous.argmax()
             raise ValueError(
                 f"The column {name!r} has {coded.names[new[at]]!r}, which could be "
-                f"{listing(known[plain == plain[found[at]]])}. Spell it as in fit or, if it is "
-                "new, pass rules=SalesRules(match_ids=False)."
+                f"{listing(known[plain == plain[found[at]]])}. Spell it as in fit or, if "
+                "it is new, pass " + rule("match_ids", False) + "."
             )
         if len(new):
             findings += largest(
@@ -57,7 +58,7 @@ def _describe(column: str, typed: Array, known: Array, i: int) -> tuple[str, Non
         None,
         None,
         (
-            f"The column {column!r} has {typed[i]!r}, which is taken for the known {known[i]!r}. "
-            "If it is really new, pass SalesRules(match_ids=False)."
+            f"The column {column!r} has {typed[i]!r}, which is taken for the known "
+            f"{known[i]!r}. If it is really new, pass " + rule("match_ids", False) + "."
         ),
     )

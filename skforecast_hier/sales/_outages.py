@@ -10,6 +10,7 @@ from skforecast_hier._panel import (
     blocks,
     group,
     has_sale,
+    in_series_blocks,
     indicator,
     observed_mean,
     running_sum,
@@ -17,6 +18,7 @@ from skforecast_hier._panel import (
 )
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._wording import parameter, rule
 from skforecast_hier.sales._findings import Finding, largest
 
 #: A single series' outage lasts at least this long.
@@ -41,7 +43,10 @@ def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Ma
     """
     sales, seasons = panel.sales, panel.calendar.seasons
     is_zero = sales == 0 if declared is None else (sales == 0) & ~declared
-    found, size = np.zeros(sales.shape, dtype=bool), observed_mean(np.abs(sales), default=0)
+    found, size = (
+        np.zeros(sales.shape, dtype=bool),
+        in_series_blocks(lambda own: observed_mean(np.abs(own), default=0), sales),
+    )
     findings: list[Finding] = []
 
     def record(runs: Ints, groups: Ints, label: Callable[[int], str]) -> None:
@@ -68,9 +73,15 @@ def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Ma
                 start[run],
                 stop[run] - 1,
                 (
-                    f"{label(member[run])!r} sold nothing and then resumed, which is too unlikely "
-                    "for a lack of demand. Those zeros are unobserved. To believe them, declare "
-                    "them available with available_col=, or pass SalesRules(outage_chance=None)."
+                    f"{label(member[run])!r} sold nothing from "
+                    f"{panel.calendar.show(start[run])} to {panel.calendar.show(stop[run] - 1)} "
+                    "and then resumed. That is too "
+                    "unlikely for a lack of demand. Those zeros are unobserved. To believe "
+                    "them, declare them available with "
+                    + parameter("available_col")
+                    + ", or pass "
+                    + rule("outage_chance", None)
+                    + "."
                 ),
             )
 

@@ -26,6 +26,7 @@ from skforecast_hier._panel import (
     since_first_sale,
 )
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
+from skforecast_hier._wording import argument, parameter
 from skforecast_hier.sales._closures import Closures
 from skforecast_hier.sales._declared import Declared, read_availability
 from skforecast_hier.sales._describing import covariate_findings, life_findings
@@ -131,8 +132,14 @@ class SalesPartition:
     @classmethod
     def read(cls, table: Table, rows: Rows, target: Floats, schema: Schema) -> "SalesPartition":
         """Grid and judge rows that are already decoded."""
-        require_columns(table, schema.covariates, "Add it, or leave it out of covariates=.")
-        require_columns(table, as_list(schema.predecessor_col), "It is named in predecessor_col=.")
+        require_columns(
+            table, schema.covariates, "Add it, or leave it out of " + parameter("covariates") + "."
+        )
+        require_columns(
+            table,
+            as_list(schema.predecessor_col),
+            "It is named in " + parameter("predecessor_col") + ".",
+        )
         check_target_absent(table, list(schema.covariates), target)
         panel = Panel.read(
             table, rows, target, schema.covariates, schema.gaps, schema.rules.draw_covariates
@@ -140,8 +147,10 @@ class SalesPartition:
         for name, covariate in panel.covariates.items():
             if table.schema[name].is_temporal() and not covariate.is_attribute:
                 raise ValueError(
-                    f"The covariate {name!r} holds dates, whose future values no model has seen. "
-                    "Turn it into a flag or a number of days, or leave it out with covariates=."
+                    f"The covariate {name!r} holds dates, whose future values no model has "
+                    "seen. Turn it into a flag or a number of days, or leave it out with "
+                    + parameter("covariates")
+                    + "."
                 )
         declared = Declared().restated(table, rows, schema)
         return SalesPartition(panel, declared, Verdict.reach(panel, declared, schema.rules))
@@ -257,8 +266,9 @@ class SalesPartition:
                 continue
             if len(unknown):
                 message = (
-                    f"The covariate {name!r} has {listing(unknown)} in X_future, which the history "
-                    f"never had, so {effect}. Write it as the history does."
+                    f"The covariate {name!r} has {listing(unknown)} in "
+                    + argument("X_future")
+                    + f", which the history never had, so {effect}. Write it as the history does."
                 )
                 found.append(Finding("unknown_category", None, None, None, message, 1))
         return found
@@ -271,9 +281,12 @@ class SalesPartition:
             change = observed_median(ahead) / observed_median(past[:, -REGULAR_PERIODS:])
             if (is_odd := np.abs(np.log(change)) > np.log(_ODD_PRICE_RATIO)).any():
                 message = (
-                    f"In X_future, {name!r} is {change[is_odd.argmax()]:.3g} times its regular "
-                    f"value for {extended.keys.labels[is_odd.argmax()]!r}, and as far off for "
-                    f"{is_odd.sum():,} series in all. Check that it has the units of the history."
+                    "In "
+                    + argument("X_future")
+                    + f", {name!r} is {change[is_odd.argmax()]:.3g} times its regular value for "
+                    f"{extended.keys.labels[is_odd.argmax()]!r}, and as far off for "
+                    f"{is_odd.sum():,} series in all. Check that it has the units of the "
+                    "history."
                 )
                 found.append(Finding("odd_price", None, None, None, message, 1))
         return found

@@ -21,6 +21,7 @@ from skforecast_hier._panel import (
     to_floats,
 )
 from skforecast_hier._typing import Floats, Frame, Ints
+from skforecast_hier._wording import parameter
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._describing import move_findings
 from skforecast_hier.sales._execution import (
@@ -166,8 +167,10 @@ def _read_on_workers(
     dask, time_col = require_extra("dask", "dask"), schema.time_col
     if not schema.partition_by:
         raise ValueError(
-            "A Dask DataFrame needs partition_by=, such as ['store'], whose groups each fit in a "
-            "worker's memory. Or collect it with .compute()."
+            "A Dask DataFrame needs "
+            + parameter("partition_by")
+            + ", such as ['store'], whose groups each fit in a worker's memory. Or collect "
+            "it with .compute()."
         )
     wanted = [
         *schema.id_cols,

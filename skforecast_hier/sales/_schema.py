@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from skforecast_hier._panel import NOT_COVARIATES, Calendar, as_list, listing
+from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy._levels import Levels, tag_columns
 from skforecast_hier.sales._holidays import Holidays
 from skforecast_hier.sales._rules import SalesRules, checked_rules, declared_kinds
@@ -71,8 +72,8 @@ class Schema:
         )
         if unnamed := [name for name in names if not isinstance(name, str)]:
             raise ValueError(
-                f"The column {listing(unnamed)} is not named by text, so it cannot be a covariate. "
-                "Rename it, or leave it out with covariates=."
+                f"The column {listing(unnamed)} is not named by text, so it cannot be a "
+                "covariate. Rename it, or leave it out with " + parameter("covariates") + "."
             )
         kinds = declared_kinds(rules, names, params["price_col"])
         prices = [name for name, kind in kinds.items() if kind == "price"]
@@ -104,7 +105,8 @@ class Schema:
         """Add what the user has said about time to the calendar that the dates show."""
         if self.holidays is not None and not found.dated:
             raise ValueError(
-                f"holidays= needs dates, but {self.time_col!r} holds integers. Pass dates, or flag "
+                parameter("holidays")
+                + f" needs dates, but {self.time_col!r} holds integers. Pass dates, or flag "
                 "each holiday in a column of its own."
             )
         return replace(found, season_length=self.season_length, dated_by_end=self.label == "end")

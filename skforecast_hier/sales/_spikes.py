@@ -15,6 +15,7 @@ import numpy as np
 from skforecast_hier._panel import Panel, blocks, indicator, ratio, zero_filled
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._wording import rule
 from skforecast_hier.sales._findings import Finding, largest
 
 #: With fewer sales than this, a series' peak is its second largest value.
@@ -74,9 +75,11 @@ def find_spikes(panel: Panel, spike_ratio: float) -> tuple[tuple[Ints, Ints], li
             period[i],
             (
                 f"The series {label!r} has {panel.sales[series[i], period[i]]:,.6g} at "
-                f"{panel.calendar.show(period[i])}, {value[i] / peak[series[i]]:,.0f} times its "
-                "other peaks, and nothing explains it. That value is unobserved. Correct it, "
-                "flag its cause in a covariate, or pass SalesRules(spike_ratio=None) to keep it."
+                f"{panel.calendar.show(period[i])}, {value[i] / peak[series[i]]:,.0f} "
+                "times its other peaks, and nothing explains it. That value is "
+                "unobserved. Correct it, flag its cause in a covariate, or pass "
+                + rule("spike_ratio", None)
+                + " to keep it."
             ),
         )
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from skforecast_hier._panel import Rows
 from skforecast_hier._typing import Ints
+from skforecast_hier._wording import rule
 from skforecast_hier.sales._findings import Finding
 
 #: The usual number of rows is the median of this many of the latest periods that have any.
@@ -44,9 +45,10 @@ def stray_finding(rows: Rows, n_periods: int, n_rows: int) -> Finding:
     row = rows.period.argmax()
     message = (
         f"The table ends at {rows.calendar.show(n_periods - 1)}, but for {n_rows:,} stray "
-        f"row{'s' * (n_rows > 1)}, such as that of {rows.describe(row)}. Stray rows are left out, "
-        "so that they do not move the origin. Correct the date, or pass "
-        "SalesRules(stray_dates=False)."
+        f"row{'s' * (n_rows > 1)}, such as that of {rows.describe(row)}. Stray rows are "
+        "left out, so that they do not move the origin. Correct the date, or pass "
+        + rule("stray_dates", False)
+        + "."
     )
     start = rows.period[rows.period >= n_periods].min()
     return Finding(

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from skforecast_hier._panel import Keys, indicator, listing, observed_median, since_first_sale
 from skforecast_hier._typing import Floats, Ints
+from skforecast_hier._wording import rule
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.sales._findings import Finding, largest
 
@@ -32,8 +33,10 @@ def find_totals(recent: Floats, keys: Keys, hierarchy: Hierarchy) -> list[Findin
         label = keys.labels[found[i]]
         message = (
             f"The series {label!r} is the sum of other series, among them "
-            f"{listing(keys.labels[totals[found[i]]], 2)}, so the plan would count them twice. "
-            "Drop its rows, or if it is a series of its own, pass rules=SalesRules(totals=False)."
+            f"{listing(keys.labels[totals[found[i]]], 2)}, so the plan would count them "
+            "twice. Drop its rows, or if it is a series of its own, pass "
+            + rule("totals", False)
+            + "."
         )
         return label, None, None, message
 

@@ -16,6 +16,7 @@ from skforecast_hier._panel import (
     as_list,
     as_table,
     group,
+    listing,
     new_frame,
     ratio,
     require_columns,
@@ -24,9 +25,12 @@ from skforecast_hier._panel import (
 from skforecast_hier._panel._columns import is_number
 from skforecast_hier._panel._periods import period_name
 from skforecast_hier._panel._times import DAY, STAMP, show_stamp
-from skforecast_hier._typing import Frame, Ints, Mask
+from skforecast_hier._typing import Floats, Frame, Ints, Mask
+from skforecast_hier._wording import parameter, row_numbers
 from skforecast_hier.sales._findings import SalesDataWarning
 
+#: In the order of the days since 1970, which began on a Thursday.
+_WEEKDAYS = "Thu Fri Sat Sun Mon Tue Wed".split()
 #: A weekday with under this share of the lines is closed, so a period is complete without it.
 _CLOSED_SHARE = 0.02
 #: A day is cut short if what its weekday usually has beyond the cut is this share of the period's
@@ -43,6 +47,7 @@ def aggregate_transactions(
     target_col: str = "y",
     price_col: str | None = None,
     tags: Sequence[str] | None = None,
+    open_days: Sequence[str] | None = None,
 ) -> Frame:
     """Add till lines up to the table that a forecaster takes.
 
@@ -68,6 +73,10 @@ def aggregate_transactions(
     tags : list of str, optional
         The columns to keep for each series, at their latest value. By default, the columns of text
         that never differ within a series.
+    open_days : list of str, optional
+        The weekdays with any trade, such as ``["Mon", "Tue"]``. By default the lines show them, and
+        a weekday that they do not reach is taken to be open. So name them for a single week's
+        lines.
 
     Returns
     -------
@@ -87,7 +96,9 @@ def aggregate_transactions(
     """
     table, id_cols = as_table(lines, "lines"), as_list(id_col)
     require_columns(
-        table, [target_col, *as_list(price_col)], "Name it with target_col= or price_col=."
+        table,
+        [target_col, *as_list(price_col)],
+        "Name it with " + parameter("target_col") + " or " + parameter("price_col") + ".",
     )
     times = Times.read(table, time_col)
     if not times.dated:
@@ -105,19 +116,22 @@ def aggregate_transactions(
     units = to_floats(table[target_col])
     if (is_wrong := ~np.isfinite(units)).any():
         raise ValueError(
-            f"The column {target_col!r} is empty or infinite in row {is_wrong.argmax()}, of the "
+            f"The column {target_col!r} is empty or infinite in "
+            + row_numbers(is_wrong.argmax())
+            + ", of the "
             f"series {keys.labels[series[is_wrong.argmax()]]!r}. Correct the line, or drop it."
         )
 
     if period_name(freq) is None:
         raise ValueError(
-            f"freq={freq!r} is not understood. Use 'D', 'W', 'W-SAT', 'MS', 'QS' or 'YS'."
+            parameter("freq", freq)
+            + " is not understood. Use 'D', 'W', 'W-SAT', 'MS', 'QS' or 'YS'."
         )
     stamps = times.wall.astype(np.int64)
     first, last = stamps.min() // DAY, stamps.max() // DAY
     days = Calendar("day", 1, int(first), times.dtype, times.backend)
     periods = Periods.cut(freq, days, int(last - first) + 1)
-    is_complete = _complete(periods.spans, stamps, np.bincount(times.codes), time_col)
+    is_complete = _complete(periods.spans, stamps, np.bincount(times.codes), open_days, time_col)
     period = (np.searchsorted(periods.spans.start, stamps, side="right") - 1)[times.codes]
     cell, example = group([series, period], len(table))
     kept = np.flatnonzero(is_complete[period[example]])
@@ -143,25 +157,56 @@ def _is_tag(table: Table, name: str, series: Ints) -> bool:
     return bool(codes.min() >= 0 and (own[series] == codes).all())
 
 
-def _complete(periods: Spans, stamps: Ints, counts: Ints, time_col: str) -> Mask:
+def trading_days(lines: Frame, time_col: str) -> list[str]:
+    """Name the weekdays that are open by the evidence of some lines."""
+    times = Times.read(as_table(lines), time_col)
+    usual = _lines_by_weekday(times.wall.astype(np.int64) // DAY, np.bincount(times.codes))
+    return [
+        name
+        for name, own in zip(_WEEKDAYS, usual, strict=True)
+        if own > _CLOSED_SHARE * usual.sum()
+    ]
+
+
+def _lines_by_weekday(day: Ints, counts: Ints) -> Floats:
+    """Give each weekday's mean number of lines. One that they do not reach has that of all days."""
+    n_days = np.bincount(np.arange(day.min(), day.max() + 1) % 7, minlength=7)
+    return ratio(np.bincount(day % 7, counts, 7), n_days, counts.sum() / n_days.sum())
+
+
+def _read_weekdays(names: Sequence[str]) -> Mask:
+    given = [name.strip().title()[:3] for name in as_list(names)]
+    if unknown := set(given) - set(_WEEKDAYS):
+        raise ValueError(
+            parameter("open_days") + f" has {listing(unknown)}. Use names from Mon to Sun."
+        )
+    return np.isin(_WEEKDAYS, given)
+
+
+def _complete(
+    periods: Spans, stamps: Ints, counts: Ints, open_days: Sequence[str] | None, time_col: str
+) -> Mask:
     """Flag the periods that are covered by `counts` lines at each stamp, and warn of the rest."""
     day, clock = np.divmod(stamps, DAY)
-    n_days = np.bincount(np.arange(day.min(), day.max() + 1) % 7, minlength=7)
-    usual = ratio(np.bincount(day % 7, counts, 7), n_days, counts.mean())
+    usual = _lines_by_weekday(day, counts)
+    is_open = (
+        usual > _CLOSED_SHARE * usual.sum() if open_days is None else _read_weekdays(open_days)
+    )
     is_complete = np.ones(len(periods), dtype=bool)
     for number, edge, side in (0, stamps.argmin(), -1), (-1, stamps.argmax(), 1):
         own = np.arange(periods.start[number] // DAY, periods.stop[number] // DAY)
-        lacks_days = (
-            usual[own[side * own > side * day[edge]] % 7] > _CLOSED_SHARE * usual.sum()
-        ).any()
+        lacks_days = is_open[own[side * own > side * day[edge]] % 7].any()
         is_beyond = (day % 7 == day[edge] % 7) & (side * clock > side * clock[edge])
-        beyond = counts[is_beyond].sum() / max(n_days[day[edge] % 7] - 1, 1)
+        beyond = counts[is_beyond].sum() / max(np.ptp(day) // 7, 1)
         if lacks_days or beyond > max(_CUT_SHARE * usual[own % 7].sum(), _CUT_LINES):
             is_complete[number] = False
     first, last = map(show_stamp, np.sort(stamps)[[0, -1]].astype(STAMP))
     extent = f"The lines run from {first} to {last}"
     if not is_complete.any():
-        raise ValueError(f"{extent} in {time_col!r}, which covers no whole period. Add more lines.")
+        raise ValueError(
+            f"{extent} in {time_col!r}, which covers no whole period. Add more lines, or if "
+            "the other days were closed, name the " + parameter("open_days") + "."
+        )
     if not is_complete.all():
         dropped = " and ".join(map(periods.show, np.flatnonzero(~is_complete)))
         message = f"{extent}, so the incomplete sales {dropped} are left out."

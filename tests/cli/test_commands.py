@@ -1,17 +1,24 @@
+import base64
+import gzip
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
+from bs4 import BeautifulSoup
 from distributed import LocalCluster
 from numpy.testing import assert_allclose
 
 import skforecast_hier as sh
 from skforecast_hier.cli import _writing
+from skforecast_hier.cli._report import _lookup
 from tests.forecasting.panels import cut, fitted
 from tests.helpers import long_frame, seven_nodes
 
@@ -131,7 +138,9 @@ def test_backtest_prints_the_python_scores(run, files):
         for wape in sh.evaluate(results, by=by, models=["forecast", "seasonal_naive"]).wape:
             assert f"{wape:.1%}" in printed
     assert "selling class" in printed
-    assert "Hardest to forecast" in Path("r.html").read_text("utf-8")
+    page = Path("r.html").read_text("utf-8")
+    assert "Repeating the last year" in page
+    assert not any(section in page for section in ('id="uplift"', 'id="drivers"', 'id="changes"'))
 
 
 @pytest.mark.parametrize("form", ["keys", "labels", "plan"])
@@ -189,8 +198,10 @@ def test_the_report_in_a_browser(run, tmp_path):
     sales.drop(index=[5, 6]).assign(y=lambda f: f.y.clip(0).mask(f.index == 9, -1)).to_csv(
         "sales.csv", index=False
     )
-    run(f"{FORECAST} --out plan.csv --report report.html")
+    FUTURE[["unique_id", "ds", "promo"]].assign(promo=1).to_csv("future.csv", index=False)
+    run(f"{FORECAST} --future future.csv --uplift --out plan.csv --report report.html")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
+    flags += " --virtual-time-budget=20000"
     flags += " --disable-background-networking --disable-component-update"
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [
@@ -198,25 +209,80 @@ def test_the_report_in_a_browser(run, tmp_path):
         *flags.split(),
         *as_root,
         f"--user-data-dir={tmp_path / 'profile'}",
-        (tmp_path / "report.html").as_uri(),
+        (tmp_path / "report.html").as_uri() + "#store=<b>",
     ]
     page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     total = pd.read_csv("plan.csv").query("level == 'total'").forecast.sum()
     assert f'<b id="total">{total:,.0f}</b>' in page
     assert "<title>Sales forecast: 3 weeks</title>" in page
     assert "&lt;b&gt;x&lt;/b&gt;" in page
+    assert page.index('id="findings"') < page.index('id="total"')
     for content in (
         "2 missing rows",
         "1 row with negative",
         "61 weeks",
         "Accuracy by level",
         "What drives",
-        "reconciliation changes",
-        "worth a look",
     ):
         assert content in page
     assert page.count('class="band"') >= 5
-    assert not any(reference in page for reference in ("<script", "src=", "href=", "url("))
+    assert not any(reference in page for reference in ("<b>x", "src=", "href=", "url("))
+    plan = pd.read_csv("plan.csv")
+    assert f"{plan.uplift[plan.level == 'total'].sum():+,.0f}" in page
+    looked_up = BeautifulSoup(page, "html.parser").find(id="node")
+    assert looked_up.h3.text.startswith("store=<b>x<")
+    shown = [float(row.find_all("td")[1].text) for row in looked_up.find_all("tr")[1:]]
+    assert_allclose(shown, plan.forecast[plan.unique_id == looked_up.h3.text], atol=0.5)
+
+
+def test_the_report_names_the_last_value_and_leaves_out_what_it_cannot_say(run):
+    cut(PAST, 40)[0].to_csv("sales.csv", index=False)
+    assert "last value" in run("backtest sales.csv --horizon 3 --origins 2 --report r.html")
+    assert "Repeating the last week" in Path("r.html").read_text("utf-8")
+    run("forecast sales.csv --horizon 12 --report r.html")
+    assert "Accuracy by level" not in Path("r.html").read_text("utf-8")
+
+
+def test_the_report_ranks_a_small_sellers_collapse_above_a_large_ones_noise(run):
+    weeks, rng = pd.date_range("2024-01-01", periods=40, freq="7D"), np.random.default_rng(0)
+    sold = {f"large{n}": rng.normal(5000, 900, 40).round() for n in range(9)}
+    sold["small"] = rng.poisson(np.where(np.arange(40) < 36, 30, 3))
+    table = (
+        pd.DataFrame(sold, weeks)
+        .rename_axis("ds")
+        .melt(var_name="unique_id", value_name="y", ignore_index=False)
+    )
+    table.to_csv("sales.csv")
+    run("backtest sales.csv --horizon 4 --origins 1 --report r.html")
+    assert (
+        BeautifulSoup(Path("r.html").read_text("utf-8"), "html.parser").find(id="watch").td.text
+        == "small"
+    )
+
+
+def test_a_report_that_would_be_too_large_keeps_the_largest_nodes(run, files, monkeypatch):
+    monkeypatch.setattr(_lookup, "_MOST_BYTES", 1500)
+    run(f"{FORECAST} --report r.html")
+    page = BeautifulSoup(Path("r.html").read_text("utf-8"), "html.parser")
+    nodes = json.loads(gzip.decompress(base64.b64decode(packed := page.find(id="nodes").text)))
+    assert len(packed) <= 1500
+    assert nodes[0]["label"] == "total"
+    assert f"the {len(nodes)} largest of 21" in page.text
+
+
+def test_the_workbook_has_a_sheet_with_the_periods_across(run, files):
+    run(f"{FORECAST} --future future.csv --revenue --out plan.xlsx")
+    rows, book = read_sheet("plan.xlsx"), openpyxl.load_workbook("plan.xlsx")
+    for value in "forecast", "revenue":
+        wide = read_sheet("plan.xlsx", sheet_name=f"{value.title()} by period")
+        assert list(wide.columns) == ["level", "unique_id", "dept", "store", *rows.ds[:3]]
+        assert_allclose(wide.iloc[:, 4:].to_numpy().ravel(), rows[value])
+    sheet = book["Forecast by period"]
+    assert (book.active.freeze_panes, sheet.freeze_panes) == ("A2", "E2")
+    assert (sheet["E1"].number_format, sheet["E2"].number_format[:12]) == (
+        "yyyy-mm-dd",
+        "[>=100]#,##0",
+    )
 
 
 @pytest.mark.parametrize(
@@ -232,6 +298,9 @@ def test_the_report_in_a_browser(run, tmp_path):
         (f"{FORECAST} --horizon 70 --out plan.csv", "Too little history.*--horizon 70"),
         (f"{FORECAST} --horizon 2 --future future.csv --out plan.csv", "with --horizon 2 can see"),
         (f"{FORECAST} --horizon 60000 --out plan.xlsx", "a sheet holds 1,048,575"),
+        ("forecast sales.csv", "such as --horizon 8"),
+        (f"{FORECAST} --rule spikes=none", "no setting 'spikes'"),
+        (f"{FORECAST} --save chain.pkl", "ends in .skh"),
         ("forecast absent.csv --horizon 3", "absent.csv: No such file"),
         ("forecast stray.csv --horizon 3 --out plan.csv", "stray date.*2999-01-07"),
         ("reconcile future.csv --value price --method wls_var", "needs past errors"),
@@ -260,15 +329,27 @@ def test_a_failure_while_writing_leaves_the_old_files(run, files, monkeypatch):
     assert sorted(path.name for path in Path().iterdir()) == ["future.csv", "plan.csv", "sales.csv"]
 
 
-def test_a_parquet_folder_on_a_scheduler(run, files):
-    PAST.to_parquet("folder", partition_cols=["store"], index=False)
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_parquet_folder_on_a_scheduler(run, files, library):
+    sales = PAST.replace({"store": {"S1": "007", "S2": "St. Mary's / 2"}}).rename(
+        columns={"y": "Y"}
+    )
+    if library == "pandas":
+        sales.to_parquet("folder", partition_cols=["store"], index=False)
+    else:
+        pl.from_pandas(sales).with_columns(pl.col("ds").dt.date()).write_parquet(
+            "folder", partition_by="store"
+        )
     line = FORECAST.replace("sales.csv", "folder") + " --partition-by store --future future.csv"
     run(f"{line} --out local.csv")
     with LocalCluster(
         n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
-        run(f"{line} --scheduler {cluster.scheduler_address} --out remote.csv")
-    pd.testing.assert_frame_equal(pd.read_csv("remote.csv"), pd.read_csv("local.csv"))
+        run(f"{line} --scheduler {cluster.scheduler_address} --out remote.csv --save chain.skh")
+    run("forecast chain.skh --future future.csv --out saved.csv")
+    for name in "remote.csv", "saved.csv":
+        pd.testing.assert_frame_equal(pd.read_csv(name), pd.read_csv("local.csv"))
+    assert set(pd.read_csv("remote.csv").store.dropna()) == {"007", "St. Mary's / 2"}
 
 
 def test_help_imports_nothing_heavy():

@@ -157,7 +157,9 @@ def test_compressed_files(tmp_path, suffix, module):
 def test_packed_weeks_and_months(tmp_path):
     def dates(cells, sales=None):
         (path := tmp_path / "a.csv").write_text("ds,y\n" + "".join(f"{cell},1\n" for cell in cells))
-        return read_table(path, Options(), keys=[], numbers=["y"], sales=sales)["ds"].to_list()
+        return read_table(
+            path, Options(), keys=[], numbers=["y"], like=None if sales is None else sales["ds"]
+        )["ds"].to_list()
 
     assert dates([202053, 202101]) == [date(2020, 12, 28), date(2021, 1, 4)]
     assert dates([202405, 202406]) == [date(2024, 5, 1), date(2024, 6, 1)]
@@ -174,7 +176,7 @@ def test_offsets_tell_the_hour_that_comes_twice_apart(tmp_path):
     for later in rows[-1:], rows[-1:].assign(ds="2023-10-29 03:00"):
         later.to_csv(path, index=False)
         assert (
-            read_table(path, Options(), keys=["unique_id"], sales=sales)["ds"].item()
+            read_table(path, Options(), keys=["unique_id"], like=sales["ds"])["ds"].item()
             == sales["ds"][-1]
         )
 

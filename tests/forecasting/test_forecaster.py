@@ -82,6 +82,7 @@ def test_custom_column_names_and_a_composite_id(to_frame):
         "unique_id",
         "store",
         "item",
+        "cutoff",
         "week",
         "forecast",
         "base_forecast",

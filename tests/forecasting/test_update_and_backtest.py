@@ -37,7 +37,7 @@ def test_update_moves_the_origin_and_takes_launches(partition_by):
 
 
 def test_restated_weeks_replace_the_old_ones():
-    past, new = cut(panel().assign(promo=lambda f: f.index % 7 == 0), 3)
+    past, new = cut(panel().assign(promo=lambda f: f.index % 7 == 0), 6)
     plain = updated(fitted(past), new)
     restated = updated(fitted(past), new.assign(y=500, promo=False))
     assert restated.forecast().forecast[0] > 2 * plain.forecast().forecast[0]
@@ -174,3 +174,25 @@ def test_an_unobserved_series_is_left_out_of_every_sum_alike():
     assert_allclose(sums.loc["total"], sums.loc["bottom"])
     cv = sh.PanelTimeSeriesSplit(1, horizon=2)
     assert cross_val_score(forecaster, frame.drop(columns="y"), frame.y, cv=cv)[0] > -1
+
+
+def test_a_small_update_keeps_the_effects_and_a_new_series_takes_its_groups():
+    table = sh.make_retail_panel(12, 4, 100).astype({"unique_id": str})
+    past, new = cut(table, 1)
+    label = new.unique_id.iloc[0]
+    model = fitted(
+        past[past.unique_id != label], levels=[[], ["item"]], covariates=["price", "promo"]
+    )
+    before = model.effects_.set_index(["covariate", "unique_id"]).effect
+    after = updated(model, new).effects_.set_index(["covariate", "unique_id"]).effect
+    assert_allclose(after[before.index], before)
+    siblings = new.unique_id[new.item == new.item.iloc[0]][1:]
+    assert after["price", label] == pytest.approx(before["price"][siblings].mean(), rel=0.01)
+    assert np.isfinite(model.forecast(quantiles=[0.9]).q90).all()
+
+
+def test_a_first_promotion_is_learned_however_small_the_update():
+    table = panel().assign(promo=lambda f: (f.ds == f.ds.max()) & (f.store == "N"))
+    past, new = cut(table.assign(y=table.y * (1 + 2 * table.promo)), 1)
+    effects = updated(fitted(past), new).effects_
+    assert effects.effect[effects.covariate == "promo"].mean() > 2

@@ -113,7 +113,7 @@ def edited(**values):
         (TWO.drop(columns="unique_id"), "'unique_id' is missing.*id_col="),
         (TWO.drop(columns="y"), "'y' is missing.*target_col="),
         (TWO[:0], "no rows"),
-        (edited(ds=WEEKS[7]), r"series 'b' at 2021-02-21 is in rows \[16, 17\].*Sum or drop"),
+        (edited(ds=WEEKS[7]), r"series 'b' at 2021-02-21 is in rows 16, 17.*Sum or drop"),
         (edited(ds=pd.Timestamp("2021-03-02")), "'ds' are irregular.*'b' has 2021-03-02.*freq="),
         (edited(ds=pd.Timestamp("2999-01-06")), "stray date: the series 'b' at 2999-01-06"),
         (edited(ds=pd.NaT), "'ds' is empty in row 17"),

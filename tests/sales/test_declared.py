@@ -206,7 +206,7 @@ def test_bad_rows_for_groups(model):
     rows = pd.DataFrame({"store": ["S1"], "ds": WEEK, "promo": 1})
     with pytest.raises(ValueError, match="is for {'store': 'S9'}, but no series"):
         model.forecast(rows.assign(store="S9"))
-    with pytest.raises(ValueError, match="Duplicate rows: the rows 0 and 1"):
+    with pytest.raises(ValueError, match="Duplicate rows: the rows 0, 1"):
         model.forecast(pd.concat([rows, rows]))
     with pytest.raises(ValueError, match=r"Add \['item'\] to levels"):
         fit(PAST).forecast(rows.assign(item=2))

@@ -67,3 +67,12 @@ def test_bad_lines(changes, freq, message):
         sh.aggregate_transactions(
             till("2024-01-01", "2024-01-10").assign(**changes), freq=freq, **COLUMNS
         )
+
+
+def test_a_weekday_that_the_lines_do_not_reach_is_open_unless_the_open_days_are_named():
+    times = pd.date_range("2024-03-04", "2024-03-08 23:00", freq="h")  # Monday to Friday
+    lines = pd.DataFrame({"unique_id": "tea", "ds": times, "y": 1})
+    with pytest.raises(ValueError, match="no whole period.*open_days="):
+        sh.aggregate_transactions(lines, freq="W")
+    weekdays = ["Mon", "tue", "Wednesday", "Thu", "Fri"]
+    assert sh.aggregate_transactions(lines, freq="W", open_days=weekdays).y.tolist() == [120]

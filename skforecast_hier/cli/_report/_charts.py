@@ -12,13 +12,14 @@ LEFT, RIGHT, TOP, BOTTOM = 46, 10, 8, 22
 
 @dataclass(frozen=True)
 class Chart:
-    """Paths in pixels: the sales, and a line and a band for each run of forecasts."""
+    """Paths in pixels: the sales, and for each run of forecasts a line, a band and any baseline."""
 
     width: int
     height: int
     sales: str
     lines: list[str]
     bands: list[str]
+    baselines: list[str]
     x_ticks: list[tuple[float, str, str]]
     y_ticks: list[tuple[float, str]]
     origin: float | None
@@ -35,7 +36,10 @@ def short(value: float | None) -> str:
 
 
 def draw(sales: pl.DataFrame, runs: list[pl.DataFrame], width: int, height: int) -> Chart:
-    """Lay out frames whose first column is time: `sales` has one more, and each run three."""
+    """Lay out frames whose first column is time: `sales` has one more.
+
+    Each run has the forecast, the two ends of its interval, and perhaps the baseline.
+    """
     frames = [sales, *runs]
     times = pl.concat([frame[:, 0].cast(sales[:, 0].dtype) for frame in frames]).unique().sort()
     clock = times.to_physical().to_numpy().astype(float)
@@ -69,6 +73,7 @@ def draw(sales: pl.DataFrame, runs: list[pl.DataFrame], width: int, height: int)
         " ".join(points(sales, 1)) if len(sales) else "",
         [" ".join(points(run, 1)) for run in runs],
         [" ".join(points(run, 2) + points(run, 3)[::-1]) for run in runs],
+        [" ".join(points(run, 4)) for run in runs if run.width > 4],
         [
             (round(at, 1), str(times[int(i)])[:16], side)
             for at, i, side in zip(places, marks, anchors, strict=False)

@@ -1,0 +1,144 @@
+"""The commands of the weekly cycle that make no plan: check, update and order."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from skforecast_hier.cli._console import print_table, say, working
+from skforecast_hier.cli._findings import print_findings, remarks_on, without_warnings
+from skforecast_hier.cli._forecasters import (
+    check_nothing_is_lost,
+    is_saved,
+    new_forecaster,
+    open_saved,
+)
+from skforecast_hier.cli._inputs import Inputs
+from skforecast_hier.cli._messages import for_the_command_line
+from skforecast_hier.cli._options import SAVED_SUFFIX, Options, names, number_or_name
+from skforecast_hier.cli._reading import as_polars
+from skforecast_hier.cli._writing import check_outputs, finish, write_all
+from skforecast_hier.forecasting import HierarchicalForecaster
+from skforecast_hier.forecasting._backtest import read_table_as
+from skforecast_hier.orders import plan_orders
+from skforecast_hier.sales._assortment import Assortment
+from skforecast_hier.sales._findings import REFUSED, findings_frame
+
+_ORDER_SETTINGS = (
+    "lead_time review_period service_level fill_rate holding_cost shortage_cost pack_size min_order"
+).split()
+_LARGEST_ORDERS = 10
+
+
+def check(options: Options) -> None:
+    """Say what a forecaster would see in a sales file, or has seen in its history."""
+    check_outputs(options)
+    assert options.sales is not None
+    if is_saved(options.sales):
+        forecaster, inputs = open_saved(options.sales, options)
+        assortment = forecaster.assortment_
+    else:
+        with working("Reading"):
+            sales = (inputs := Inputs(options)).sales(inputs.covariates(bool(options.price)))
+            X, y = sales.drop(options.target), sales[options.target]
+            assortment = read_table_as(new_forecaster(inputs), X, y)
+    say(f"{_extent(assortment)}\n")
+    remarks = inputs.remarks + remarks_on(assortment.findings, assortment.volume)
+    print_findings(remarks, in_full=True)
+    if options.out:
+        frame = as_polars(findings_frame(assortment.findings, assortment.calendar))
+        texts = [for_the_command_line(finding.text) for finding in assortment.findings]
+        finish(options, frame.with_columns(message=pl.Series(texts, dtype=pl.String)))
+    if any(remark.kind in REFUSED for remark in remarks):
+        sys.exit("Error: No forecast can be made from this table. See the warnings.")
+
+
+def update(options: Options) -> None:
+    """Add newer sales to a saved forecaster, or train it again."""
+    if not (options.sales or options.refit):
+        raise ValueError("Name the file with the new sales, or pass --refit, or both.")
+    check_outputs(options)
+    forecaster, inputs = _open(options)
+    options, before = inputs.options, forecaster.assortment_
+    if options.sales:
+        with working("Reading"):
+            sales = inputs.sales(names(options.covariates))
+        _refuse_a_cut_period(inputs, sales, before)
+        with working("Updating"), without_warnings():
+            forecaster.update(sales.drop(options.target), sales[options.target])
+    if options.refit:
+        with working("Fitting"), without_warnings():
+            forecaster.set_params(horizon=options.horizon).fit(*forecaster.sales_table())
+    after = forecaster.assortment_
+    check_nothing_is_lost(options.save, forecaster)
+    read = [remark for remark in inputs.remarks if remark.is_material]
+    print_findings(read + remarks_on(after.findings_since(before), after.volume))
+    with working("Saving"):
+        write_all({(path := options.save or options.saved): forecaster.save})
+    added = after.n_periods - before.n_periods, len(after.keys) - len(before.keys)
+    say("New periods: {:,}. New series: {:,}.".format(*added), _extent(after))
+    say(f"Saved the forecaster to {path}")
+
+
+def order(options: Options) -> None:
+    """Decide today's orders with a saved forecaster."""
+    check_outputs(options)
+    forecaster, inputs = _open(options)
+    given = {
+        name: number_or_name(text) for name in _ORDER_SETTINGS if (text := getattr(options, name))
+    }
+    columns = [*_ORDER_SETTINGS, *(name for name in given.values() if isinstance(name, str))]
+    with working("Reading"):
+        stock, future = inputs.stock(columns), inputs.future(names(inputs.options.covariates))
+    with working("Ordering"):
+        result = forecaster.forecast_result(
+            future, overrides=inputs.overrides(forecaster.hierarchy_)
+        )
+        orders = plan_orders(result, stock, **given)  # type: ignore[arg-type]
+    assortment = forecaster.assortment_
+    print_findings(remarks_on(assortment.findings + result.found, assortment.volume))
+    if len(placed := orders.filter(pl.col("order") > 0)):
+        formats = dict.fromkeys(["order", "projected_stock", "covered_demand"], "{:,.0f}")
+        largest = placed.sort("order", descending=True, maintain_order=True).head(_LARGEST_ORDERS)
+        print_table(
+            "The largest orders",
+            largest,
+            {"unique_id": "{}", **formats, "expected_service": "{:.1%}"},
+        )
+    say(
+        f"Order {placed['order'].sum():,.0f} units, "
+        f"of {len(placed):,} of the {len(orders):,} series."
+    )
+    finish(options, orders)
+
+
+def _open(options: Options) -> tuple[HierarchicalForecaster, Inputs]:
+    assert options.saved is not None
+    if not is_saved(options.saved):
+        raise ValueError(
+            f"{options.saved} is no saved forecaster, whose name ends in {SAVED_SUFFIX}. Make one "
+            f"with: forecast SALES --save chain{SAVED_SUFFIX}"
+        )
+    return open_saved(options.saved, options)
+
+
+def _refuse_a_cut_period(inputs: Inputs, sales: pl.DataFrame, before: Assortment) -> None:
+    """Refuse till lines that begin within the next period, which would then count as unsold."""
+    if inputs.first_day is None:
+        return
+    (start,), (stop,) = before.calendar.spans(np.array([before.n_periods]))
+    first_period: Any = sales[inputs.options.time].dt.date().min()
+    if start <= np.datetime64(inputs.first_day, "D") < stop <= np.datetime64(first_period, "D"):
+        raise ValueError(
+            f"The saved sales end just before {start}, and {inputs.options.sales} has only a part "
+            "of the period that starts then. Export the lines from that day or earlier."
+        )
+
+
+def _extent(assortment: Assortment) -> str:
+    calendar, n_periods = assortment.calendar, assortment.n_periods
+    return (
+        f"The history has {len(assortment.keys):,} series and {n_periods:,} periods ({calendar}), "
+        f"from {calendar.show(0)} to {calendar.show(n_periods - 1)}."
+    )

@@ -1,0 +1,172 @@
+"""What each node of some plans has sold."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from skforecast_hier._panel import (
+    Coded,
+    Panel,
+    Rows,
+    Spans,
+    Table,
+    listing,
+    positions,
+    since_first_sale,
+    take_series,
+    zero_filled,
+)
+from skforecast_hier._panel._panel import sales_grid
+from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier._wording import parameter
+from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.hierarchy._levels import tag_columns
+from skforecast_hier.metrics._outcome import is_available, seasonal_naive
+from skforecast_hier.metrics._scales import SCALES, past_scales
+from skforecast_hier.sales import SalesDataWarning
+from skforecast_hier.sales._strays import real_length, stray_finding
+from skforecast_hier.tracking._plans import Plans
+
+
+@dataclass(frozen=True, eq=False)
+class Actuals:
+    """The sales of the plans' hierarchy.
+
+    Attributes
+    ----------
+    history : Panel
+        The sales as a forecaster reads them, which are unobserved before a series' first.
+    sold : ndarray of shape (n_spans, n_series)
+        The sales in each span of the plans, or NaN if any part of it is not to be scored.
+    is_over : ndarray of shape (n_spans,)
+        Whether the sales cover all of the span.
+    n_periods : ndarray of shape (n_spans,)
+        The span's length in periods.
+    node : ndarray of shape (n_rows,)
+        The node of each row of the plans, or -1 for one that has no row in the sales.
+    """
+
+    hierarchy: Hierarchy
+    history: Panel
+    sold: Floats
+    is_over: Mask
+    n_periods: Floats
+    node: Ints
+
+    @classmethod
+    def read(
+        cls,
+        table: Table,
+        rows: Rows,
+        target: Floats,
+        plans: Plans,
+        levels: Sequence[Sequence[str]],
+        gaps: str,
+        available_col: str | None,
+    ) -> Self:
+        """Sum a decoded sales table over the plans' spans."""
+        if (n_periods := real_length(np.bincount(rows.period))) < rows.shape[1]:
+            found = stray_finding(rows, n_periods, int(np.sum(rows.period >= n_periods)))
+            warnings.warn(found.message, SalesDataWarning, stacklevel=5)
+        sales = sales_grid(table, rows, target, gaps)[:, :n_periods]
+        is_unscored = (
+            np.isnan(sales) | ~rows.grid(is_available(table, available_col), True)[:, :n_periods]
+        )
+        periods = Spans.of_periods(rows.calendar, np.arange(n_periods))
+        shares = plans.spans.shares(periods)
+        is_over = (plans.spans.start >= periods.start[0]) & (plans.spans.stop <= periods.stop[-1])
+        is_scored = is_over[:, None] & (shares @ is_unscored.T == 0)
+        sold = np.where(is_scored, shares @ zero_filled(sales).T, np.nan)
+        sales[~since_first_sale(sales)] = np.nan
+
+        keys = replace(rows.keys, columns=_with_planned_tags(rows, plans, tag_columns(levels)))
+        hierarchy = Hierarchy.from_keys(keys, levels)
+        node = positions(plans.nodes.names, hierarchy.labels)[plans.nodes.codes]
+        _refuse_other_names(plans, node, hierarchy)
+        lengths = plans.spans.length / periods.length.mean()
+        lengths = lengths.round() if rows.calendar.unit == "month" else lengths
+        return cls(hierarchy, Panel(keys, rows.calendar, sales, {}), sold, is_over, lengths, node)
+
+    @cached_property
+    def _node_history(self) -> Floats:
+        return self.hierarchy.sum_up(self.history.sales.T).T
+
+    def by_row(self, plans: Plans, gaps: str) -> Floats:
+        """Give each row's actual. A node without any row sold nothing, unless gaps are missing."""
+        sold = self.hierarchy.sum_up(self.sold)[plans.span, self.node]
+        sold = np.where(self.node < 0, 0 if gaps == "zero" else np.nan, sold)
+        return np.where(self.is_over[plans.span] & plans.is_complete, sold, np.nan)
+
+    def left_out(self, plans: Plans, forecast: Floats) -> Floats:
+        """Give the part of each aggregate's forecast that is for series which are not scored."""
+        series, lost = self.node - self.hierarchy.n_aggregates, np.zeros(len(forecast))
+        is_left_out = (
+            (series >= 0)
+            & np.isnan(self.sold[plans.span, series.clip(0)])
+            & self.is_over[plans.span]
+        )
+        for origin in np.unique(plans.origin[is_left_out]):
+            own, grid = is_left_out & (plans.origin == origin), np.zeros(self.sold.shape)
+            grid[plans.span[own], series[own]] = forecast[own]
+            above = (plans.origin == origin) & (series < 0) & (self.node >= 0)
+            lost[above] = self.hierarchy.sum_up(grid)[plans.span[above], self.node[above]]
+        return lost
+
+    def yardsticks(self, plans: Plans, step: Ints) -> dict[str, Floats]:
+        """Give seasonal naive and the errors' scales, if there are sales before every origin."""
+        if plans.origin.min() < 1:
+            return {}
+        found = {
+            name: np.zeros(len(step))
+            for name in ["seasonal_naive"] * (not plans.has_ends) + [*SCALES]
+        }
+        for origin in np.unique(plans.origin):
+            own = np.flatnonzero(plans.origin == origin)
+            spans, first = np.unique(plans.span[own], return_index=True)
+            horizon = max(round(self.n_periods[spans].sum()), 1)
+            for name, values in past_scales(self._node_history[:, : origin + 1], horizon).items():
+                found[name][own] = take_series(values, self.node[own], 0)
+            if not plans.has_ends:
+                steps = step[own[first]].clip(1)
+                naive = seasonal_naive(self.history.until(origin + 1), steps.max())[steps - 1]
+                is_left_out = np.isnan(self.sold[spans]) & self.is_over[spans, None]
+                sums = self.hierarchy.sum_up(naive * ~is_left_out)
+                sums[:, self.hierarchy.n_aggregates :] = naive
+                cells = np.searchsorted(spans, plans.span[own]), self.node[own]
+                found["seasonal_naive"][own] = sums[cells] * (self.node[own] >= 0)
+        return found
+
+
+def _with_planned_tags(rows: Rows, plans: Plans, tags: list[str]) -> dict[str, Coded]:
+    """Take the tags that the sales lack from the plans. Other series get a value of their own."""
+    columns, labels = dict(rows.keys.columns), plans.nodes
+    latest = np.empty(len(labels.names), dtype=np.intp)
+    order = np.argsort(plans.origin, kind="stable")
+    latest[labels.codes[order]] = order
+    row = take_series(latest, positions(rows.keys.labels, labels.names), -1)
+    for name in (name for name in tags if name not in columns):
+        tag = plans.keys[name]
+        codes = take_series(tag.codes, row, -1)
+        if (codes < 0).all():
+            raise ValueError(
+                f"Neither the sales nor the plans say which {name!r} each series has. Add that "
+                "column to the sales."
+            )
+        columns[name] = Coded(np.where(codes < 0, len(tag.names), codes), np.append(tag.names, ""))
+    return columns
+
+
+def _refuse_other_names(plans: Plans, node: Ints, hierarchy: Hierarchy) -> None:
+    """Refuse a level of which the sales have no node, as all of it would count as unsold."""
+    level = plans.keys["level"].codes + 1 if "level" in plans.keys else np.zeros(len(node), int)
+    if (is_unknown := np.bincount(level, node >= 0)[level] == 0).any():
+        unknown = listing(dict.fromkeys(plans.nodes.text()[is_unknown]), 3)
+        raise ValueError(
+            f"The sales have nothing like the plans' {unknown}: their series are "
+            f"{listing(hierarchy.labels[hierarchy.is_series], 3)}. Spell the ids and the tags "
+            "alike, with any leading zeros, and check " + parameter("id_col") + "."
+        )
