@@ -105,7 +105,7 @@ def files(folder):
     """Reading and writing, as a share of a run on the Walmart export."""
     from skforecast_hier.cli._options import Options
     from skforecast_hier.cli._reading import read_table
-    from skforecast_hier.cli._writing import write_all
+    from skforecast_hier.cli._writing import finish
 
     pl.read_parquet(DATA / "walmart_weekly.parquet").write_csv(path := folder / "walmart.csv")
     options = Options(level=["store", "dept"])
@@ -127,7 +127,7 @@ def files(folder):
     )
     plan = pl.read_csv(folder / "plan.csv")
     read = seconds(lambda: read_table(path, options, keys=options.keys, numbers=["y"]), 1)
-    written = seconds(lambda: write_all({folder / "plan.csv": plan}), 1)
+    written = seconds(lambda: finish(Options(out=folder / "plan.csv"), plan), 1)
     row("A Walmart run from CSV", whole)
     row("... of which reading and writing", read + written)
 

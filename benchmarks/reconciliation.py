@@ -52,6 +52,18 @@ def demand(hierarchy, n_past, n_ahead):
     return base, residuals
 
 
+def hard_demand(hierarchy, n_past, n_ahead):
+    """Many bounds bind: a tenth of the series have died, errors are 25%, and aggregates 10% low."""
+    rng = np.random.default_rng(0)
+    rate = rng.lognormal(-1, 1.5, hierarchy.n_series)
+    is_alive = rng.random(hierarchy.n_series) > 0.1
+    rates = np.vstack([np.tile(rate, (n_past, 1)), np.tile(rate * is_alive, (n_ahead, 1))])
+    mean = hierarchy.sum_up(rates) * np.where(hierarchy.is_series, 1, 0.9)
+    base = mean * rng.lognormal(0, 0.25, (n_past + n_ahead, hierarchy.n_nodes))
+    sales = hierarchy.sum_up(rng.poisson(rate * rng.lognormal(0, 0.1, (n_past, 1))))
+    return base[n_past:], sales - base[:n_past]
+
+
 def on_arrays(hierarchy, base, residuals=None, **options):
     model = ReconcilerTransformer(replace(hierarchy), **options)  # a copy without its caches
     return model.fit(base, residuals=residuals).transform(base)
@@ -78,8 +90,9 @@ def peers():
         part[["level"]].assign(series=twiga.level_key(part, levels[name]))
         for name, part in nodes.groupby("level", sort=False)
     )
-    ours, theirs = (
-        (long(base, keys, "forecast", "2024-07"), long(residuals, keys, "residual", "2024"))
+    ours, theirs, our_hard, their_hard = (
+        (long(ahead, keys, "forecast", "2024-07"), long(past, keys, "residual", "2024"))
+        for ahead, past in ((base, residuals), hard_demand(hierarchy, 24, 6))
         for keys in (nodes[["unique_id"]], their_keys)
     )
     names = {"id_column": "unique_id", "date_column": "ds"}
@@ -88,11 +101,11 @@ def peers():
     reference = theirs[0][theirs[0].level == "store_dept"]
     read = ours[0][theirs[0].level.isin(["store_dept", "bottom"])]
 
-    def our_mint(**options):
+    def our_mint(ours=ours, **options):
         built = Hierarchy.from_frame(tags, M5_LEVELS)
         return reconcile(ours[0], built, method="mint_shrink", residuals=ours[1], **options)
 
-    def their_mint():
+    def their_mint(theirs=theirs):
         return twiga.reconcile(
             theirs[0], tags, levels, method="mint_shrink", residuals=theirs[1], **names
         )
@@ -116,6 +129,11 @@ def peers():
             lambda: our_mint(nonnegative=True),
             "twiga, unconstrained",
             their_mint,
+        ),
+        "The same, where many bounds bind": (
+            lambda: our_mint(our_hard, nonnegative=True),
+            "twiga, unconstrained",
+            lambda: their_mint(their_hard),
         ),
         "`aggregate`, 24 periods": (
             lambda: replace(hierarchy).aggregate(history),

@@ -3,8 +3,9 @@
 Names are imported on first use, so that the command line starts at once.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from skforecast_hier._lazy import lazy_exports
 
 __version__ = "0.1.0"
 
@@ -88,7 +89,6 @@ _EXPORTS = {
     ],
     "tracking": ["track"],
 }
-_PACKAGES = {name: package for package, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
     from skforecast_hier.datasets import *  # noqa: F403
@@ -107,14 +107,4 @@ if TYPE_CHECKING:
     from skforecast_hier.sales import *  # noqa: F403
     from skforecast_hier.tracking import *  # noqa: F403
 else:
-    __all__ = sorted(_PACKAGES)
-
-    def __getattr__(name: str) -> object:
-        if name in _EXPORTS:
-            return import_module(f"{__name__}.{name}")
-        if name in _PACKAGES:
-            return getattr(import_module(f"{__name__}.{_PACKAGES[name]}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+    __all__, __getattr__, __dir__ = lazy_exports(__name__, _EXPORTS)

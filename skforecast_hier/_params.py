@@ -3,9 +3,14 @@
 from numbers import Integral, Real
 from typing import Any
 
-from sklearn.utils._param_validation import HasMethods, Interval, Options, StrOptions
-from sklearn_compat.base import _fit_context
-from sklearn_compat.utils._param_validation import validate_params
+from sklearn.base import _fit_context
+from sklearn.utils._param_validation import (
+    HasMethods,
+    Interval,
+    Options,
+    StrOptions,
+    validate_params,
+)
 
 __all__ = [
     "COUNT",

@@ -65,7 +65,6 @@ from skforecast_hier._panel._sales import (
 )
 from skforecast_hier._panel._spans import Spans, name_rows
 from skforecast_hier._panel._spelling import Spelling
-from skforecast_hier._panel._tables import read_weights
 from skforecast_hier._panel._times import Times
 
 __all__ = [
@@ -127,7 +126,6 @@ __all__ = [
     "positions",
     "quantile_name",
     "ratio",
-    "read_weights",
     "require_columns",
     "running_sum",
     "sales_grid",

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Frame, Ints
@@ -23,6 +24,8 @@ _LONGEST_SHOWN = 200
 
 def is_frame(data: object) -> bool:
     """Whether `data` is an eager frame of any library."""
+    if is_pandas_dataframe(data):  # wrapping it would look at the name of every column
+        return True
     return isinstance(nw.from_native(data, pass_through=True), nw.DataFrame)  # type: ignore[call-overload]
 
 

@@ -204,7 +204,11 @@ class Covariate:
 
     def restated(self, column: Column | None, rows: Rows, sales: Floats) -> Self:
         """Write further rows of history over the grid, which grows to the shape of `sales`."""
-        given = np.empty(0) if column is None else _checked(self.spelling, column, rows, self.kind)
+        given, spelling = np.empty(0), self.spelling
+        if column is not None:
+            was_ever_on = self.rest is None or bool(np.any(np.abs(self.values) > 0))
+            spelling = spelling.widened(column, was_ever_on)
+            given = _checked(spelling, column, rows, self.kind)
         past = self.extended(len(rows.keys)).values
         values, known = np.full(rows.shape, np.nan, dtype=past.dtype), np.zeros(rows.shape, bool)
         values[:, : past.shape[1]] = past
@@ -218,7 +222,7 @@ class Covariate:
             by_date = np.fmax.reduce(values)
             values = by_date[None] if ((values == by_date) | np.isnan(values)).all() else values
         found = self._completed(values, rows, sales, known)
-        return replace(found, shared=self.shared and len(values) == 1)
+        return replace(found, spelling=spelling, shared=self.shared and len(values) == 1)
 
     def at(self, series: Ints, period: Ints) -> Floats:
         """Look cells up."""

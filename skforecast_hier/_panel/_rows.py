@@ -241,7 +241,8 @@ class Rows:
             raise ValueError(
                 f"No series has a row from {self.calendar.show(origin)} to "
                 f"{self.calendar.show(new.min() - 1)}, which would be read as no sales at all. Add "
-                "those periods' rows, with a y of 0 or an empty one if that is what is meant."
+                "those periods' sales first. If there were none or they are lost, add rows whose "
+                "sales are 0 or empty."
             )
 
     def check_unique(self, time_col: str) -> None:

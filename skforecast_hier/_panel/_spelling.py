@@ -1,7 +1,8 @@
 """From the ways in which people spell a covariate to numbers that mean the same for all of them."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import narwhals.stable.v2 as nw
@@ -117,8 +118,7 @@ class Spelling:
         else:
             known = positions(folded, _folded(self.words))
             found[known >= 0] = known[known >= 0]
-        is_closed = self.words is None or (self.is_flag and _folded(self.words)[1] in ON_WORDS)
-        if is_closed and (unknown := np.isnan(found) & (folded != "")).any():
+        if self._is_closed and (unknown := np.isnan(found) & (folded != "")).any():
             raise ValueError(
                 f"The column {column.name!r} must hold "
                 f"{'yes or no' if self.is_flag else 'numbers'}, but has "
@@ -128,6 +128,35 @@ class Spelling:
                 + "."
             )
         return found[coded.codes]
+
+    def widened(self, column: Column, was_ever_on: bool) -> Self:
+        """Take in the new words of a later column, so that an update loses none.
+
+        A flag with a further word becomes a category. Only yes or no, and numbers, stay as they
+        are, unless they were never on and so did not show what they are.
+        """
+        if is_number(column) and self.categories is None:
+            return self
+        names = Coded.read(column).names
+        folded, first = np.unique(_folded(names), return_index=True)
+        is_new = ~np.isin(folded, ["", *_folded(() if self.words is None else self.words)])
+        if self.categories is not None:
+            return replace(self, words=np.append(self.categories, names[first[is_new]]))
+        is_new &= ~np.isin(folded, list(OFF_WORDS | ON_WORDS))
+        if self.words is None:
+            is_new &= np.array([not _DRESSED_NUMBER.fullmatch(word) for word in folded], dtype=bool)
+        if not is_new.any() or (was_ever_on and self._is_closed):
+            return self
+        known = (
+            np.array([""], dtype=object) if self.words is None else self.words[: 1 + was_ever_on]
+        )
+        words = np.append(known, names[first[is_new]])
+        return type(self)(words, is_flag=len(words) == 2)
+
+    @property
+    def _is_closed(self) -> bool:
+        """Whether this is numbers or yes and no, so that any other word is a mistake."""
+        return self.words is None or (self.is_flag and _folded(self.words)[1] in ON_WORDS)
 
     def unknown(self, column: Column) -> Array:
         """Give the distinct text that `read` takes for absent, though it is not empty."""
@@ -150,6 +179,6 @@ class Spelling:
         return float(found[0]) if len(found) else None
 
 
-def _folded(names: Array) -> Array:
+def _folded(names: Iterable[str]) -> Array:
     words = (name.strip().casefold() for name in names)
     return np.array(["" if word in _EMPTY_WORDS else word for word in words], dtype=object)

@@ -6,8 +6,12 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
-from sklearn_compat.utils.validation import validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    column_or_1d,
+    validate_data,
+)
 
 from skforecast_hier._panel._columns import (
     as_list,

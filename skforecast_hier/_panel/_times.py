@@ -1,6 +1,7 @@
 """A time column as codes into its distinct stamps."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
@@ -21,6 +22,7 @@ from skforecast_hier._wording import parameter, row_numbers
 
 STAMP = np.dtype("datetime64[us]")
 DAY = 86_400_000_000  # in microseconds, as all stamps are
+_OFFSET = r"^\d{4}-\d\d-\d\d.\d\d:\d\d[:.\d]*(?:Z|[+-]\d\d:?\d\d)$"
 
 
 class PandasZone(NamedTuple):
@@ -69,6 +71,8 @@ class Times:
             dtype = PandasZone(distinct.to_native().dtype.tz)
         if getattr(dtype, "time_zone", None):
             wall, instant = _wall_and_instant(distinct)
+        elif distinct.dtype == nw.String and distinct.str.contains(_OFFSET).all():
+            wall, instant = _stamps_with_offsets(distinct)
         else:
             wall = instant = _stamps(distinct)
         instant, first, rank = np.unique(instant, return_index=True, return_inverse=True)
@@ -87,6 +91,13 @@ def _wall_and_instant(zoned: Column) -> tuple[Array, Array]:
         return clock.tz_localize(None).to_numpy(STAMP), clock.tz_convert(None).to_numpy(STAMP)
     utc = zoned.dt.convert_time_zone("UTC")
     return _stamps(zoned.dt.replace_time_zone(None)), _stamps(utc.dt.replace_time_zone(None))
+
+
+def _stamps_with_offsets(text: Column) -> tuple[Array, Array]:
+    """Read text such as ``2024-06-03 00:00:00+02:00``, as a zoned column is written to CSV."""
+    stamps = [datetime.fromisoformat(value) for value in text]
+    wall = np.array([stamp.replace(tzinfo=None) for stamp in stamps], dtype=STAMP)
+    return wall, wall - np.array([stamp.utcoffset() for stamp in stamps], dtype="m8[us]")
 
 
 def wall_times(instants: Array, dtype: Any, backend: Backend) -> Array:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from pkgutil import resolve_name
 from typing import Any
 from zipfile import ZipFile
 
@@ -13,7 +14,7 @@ from sklearn.base import BaseEstimator
 
 from skforecast_hier._extras import require_extra
 from skforecast_hier._panel import Coded, new_frame
-from skforecast_hier._storage._trust import UntrustedError, full_name, known_class
+from skforecast_hier._storage._trust import CLONED, UntrustedError, full_name, known_class
 from skforecast_hier._typing import Array
 from skforecast_hier._wording import Message
 
@@ -46,8 +47,8 @@ _MAKERS: dict[str, Callable[[Any], Any]] = {
 class Reader:
     """Turns JSON into values, with the arrays of an archive.
 
-    `trusted` has the user's own classes and functions, and the full names of any parts of a library
-    that skops is to load.
+    `trusted` has the user's own classes and functions, and the full names of any parts of a
+    library.
     """
 
     def __init__(self, archive: ZipFile, trusted: Iterable[Any] = ()) -> None:
@@ -108,7 +109,10 @@ class Reader:
             and issubclass(cls, BaseEstimator)
         ):
             raise KeyError(f"{content[0]} is no estimator")
-        return cls(**self._read_dict(content[1]))
+        params = self._read_dict(content[1])
+        estimator = cls(**{name: value for name, value in params.items() if name not in CLONED})
+        vars(estimator).update({name: params[name] for name in CLONED if name in params})
+        return estimator
 
     def _read_record(self, content: list[Any]) -> Any:
         return tuple.__new__(self._read_function(content[0]), self.read(content[1]))
@@ -126,7 +130,8 @@ class Reader:
         """Give the class or the function of a name, which the user may since have moved."""
         same = [thing for thing in self._given if full_name(thing) == name]
         moved = [thing for thing in self._given if thing.__name__ == name.rpartition(".")[2]]
-        return known_class(name) or next(iter(same or moved), None)
+        found = known_class(name) or next(iter(same or moved), None)
+        return resolve_name(name) if found is None and name in self._names else found
 
     def _untrusted(self, node: Any) -> Iterator[str]:
         if isinstance(node, list):

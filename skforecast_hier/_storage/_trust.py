@@ -15,6 +15,8 @@ from sklearn.utils import all_estimators
 from skforecast_hier._panel import listing
 
 PACKAGE = "skforecast_hier"
+#: What ``clone`` keeps of an estimator besides its parameters: ``set_output`` and any routing.
+CLONED = "_sklearn_output_config", "_metadata_request"
 
 
 class UntrustedError(ValueError):

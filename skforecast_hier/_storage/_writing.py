@@ -5,7 +5,6 @@ None, numbers, text and lists are themselves. Anything else is ``{tag: content}`
 
 import json
 import math
-from collections import OrderedDict, defaultdict
 from functools import cached_property
 from types import FunctionType
 from typing import Any
@@ -14,13 +13,14 @@ from zipfile import ZipFile
 import lightgbm
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_index, is_pandas_series
 from narwhals.dtypes import DType
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from skforecast_hier._extras import require_extra
 from skforecast_hier._panel import Coded, as_table, is_frame
-from skforecast_hier._storage._trust import full_name, is_ours, stored_name
+from skforecast_hier._storage._trust import CLONED, full_name, is_ours, stored_name
 from skforecast_hier._typing import Array
 from skforecast_hier._wording import Message
 
@@ -34,6 +34,8 @@ class Writer:
         self._arrays: dict[int, tuple[str, Array]] = {}
         self._named: dict[str, Any] = {}
         self._n_members = 0
+        # A frame is stored without its index and its types, which only our own classes can spare.
+        self._in_foreign_state = False
 
     def write(self, value: Any, fitted: bool = False) -> Any:
         """Give the JSON of a value. Estimators are their parameters, unless they are `fitted`."""
@@ -81,7 +83,7 @@ class Writer:
             return dict(zip(items, each(items.values()), strict=True))
 
         cls = type(value)
-        if cls in (dict, defaultdict, OrderedDict):
+        if cls is dict:
             if all(type(key) is str for key in value):
                 return "dict", by_name(value)
             return "pairs", [each(pair) for pair in value.items()]
@@ -93,12 +95,15 @@ class Writer:
             return "message", each(value.parts)
         if cls in (sparse.csr_array, sparse.csc_array):
             return value.format, each([(value.data, value.indices, value.indptr), value.shape])
-        if is_frame(value):
+        if (is_pandas_index(value) or is_pandas_series(value)) and not self._in_foreign_state:
+            return "tuple", each(value.tolist())
+        if is_frame(value) and not self._in_foreign_state:
             table = as_table(value)
             columns = {name: _plain_column(table[name]) for name in table.columns}
             return "frame", [table.implementation.value, by_name(columns)]
         if isinstance(value, BaseEstimator) and not fitted:
-            return "estimator", [self._name(cls), by_name(value.get_params(deep=False))]
+            settings = {name: getattr(value, name) for name in CLONED if hasattr(value, name)}
+            return "estimator", [self._name(cls), by_name(value.get_params(deep=False) | settings)]
         if is_ours(cls) and isinstance(value, tuple):
             return "record", [self._name(cls), each(value)]
         if is_ours(cls) or isinstance(value, BaseEstimator):
@@ -107,7 +112,9 @@ class Writer:
                 for name, own in (value.__getstate__() or {}).items()
                 if not isinstance(getattr(cls, name, None), cached_property)
             }
-            return "object", [self._name(cls), by_name(state)]
+            outer, self._in_foreign_state = self._in_foreign_state, not is_ours(cls)
+            written, self._in_foreign_state = by_name(state), outer
+            return "object", [self._name(cls), written]
         return "skops", self._foreign(value)
 
     def _name(self, thing: Any) -> str:
@@ -140,7 +147,8 @@ class Writer:
         except Exception as error:
             raise TypeError(
                 f"The forecaster holds a {full_name(type(value))}, which cannot be saved without "
-                f"running code on loading ({error}). Do without it, or pickle the forecaster."
+                f"running code on loading ({error}). Keep arrays in its place, or pickle the "
+                "forecaster."
             ) from error
         self._archive.writestr(name := self._member("skops"), data)
         return name

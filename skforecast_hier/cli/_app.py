@@ -88,6 +88,9 @@ def check(
     out: Annotated[
         Path | None, file_option("Also write the findings: .csv, .parquet or .xlsx.")
     ] = None,
+    history: Annotated[
+        Path | None, file_option("Also write the sales as they were read, with a row per period.")
+    ] = None,
     id_cols: Id = "unique_id",
     time: Time = "ds",
     target: Target = "y",
@@ -194,6 +197,11 @@ def update(
     horizon: Annotated[
         int | None, Option(min=1, metavar="N", help="With --refit, a new horizon.")
     ] = None,
+    kind: Kind = None,
+    rule: Rule = None,
+    restate: Annotated[
+        bool, Option("--restate", help="Let the sales lower those of known periods by any amount.")
+    ] = False,
     target: Target = "y",
     freq: Freq = None,
     transactions: Transactions = False,

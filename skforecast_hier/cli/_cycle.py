@@ -1,26 +1,32 @@
 """The commands of the weekly cycle that make no plan: check, update and order."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from skforecast_hier._panel import Keys, as_table, listing, positions
 from skforecast_hier.cli._console import print_table, say, working
-from skforecast_hier.cli._findings import print_findings, remarks_on, without_warnings
+from skforecast_hier.cli._findings import Remark, print_findings, remarks_on, without_warnings
 from skforecast_hier.cli._forecasters import (
     check_nothing_is_lost,
     is_saved,
     new_forecaster,
     open_saved,
+    saved_sales,
+    with_settings,
 )
 from skforecast_hier.cli._inputs import Inputs
 from skforecast_hier.cli._messages import for_the_command_line
 from skforecast_hier.cli._options import SAVED_SUFFIX, Options, names, number_or_name
 from skforecast_hier.cli._reading import as_polars
+from skforecast_hier.cli._restating import describe_restatement
 from skforecast_hier.cli._writing import check_outputs, finish, write_all
 from skforecast_hier.forecasting import HierarchicalForecaster
 from skforecast_hier.forecasting._backtest import read_table_as
+from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.orders import plan_orders
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._findings import REFUSED, findings_frame
@@ -38,6 +44,7 @@ def check(options: Options) -> None:
     if is_saved(options.sales):
         forecaster, inputs = open_saved(options.sales, options)
         assortment = forecaster.assortment_
+        sales = saved_sales(forecaster, inputs.options) if options.history else pl.DataFrame()
     else:
         with working("Reading"):
             sales = (inputs := Inputs(options)).sales(inputs.covariates(bool(options.price)))
@@ -46,6 +53,8 @@ def check(options: Options) -> None:
     say(f"{_extent(assortment)}\n")
     remarks = inputs.remarks + remarks_on(assortment.findings, assortment.volume)
     print_findings(remarks, in_full=True)
+    if options.history:
+        finish(replace(options, out=options.history), sales)
     if options.out:
         frame = as_polars(findings_frame(assortment.findings, assortment.calendar))
         texts = [for_the_command_line(finding.text) for finding in assortment.findings]
@@ -67,9 +76,14 @@ def update(options: Options) -> None:
         _refuse_a_cut_period(inputs, sales, before)
         with working("Updating"), without_warnings():
             forecaster.update(sales.drop(options.target), sales[options.target])
+        if restated := describe_restatement(before.history(), forecaster.history_, options.restate):
+            say(restated)
     if options.refit:
         with working("Fitting"), without_warnings():
-            forecaster.set_params(horizon=options.horizon).fit(*forecaster.sales_table())
+            forecaster.set_params(
+                horizon=options.horizon, rules=with_settings(forecaster.rules, options)
+            )
+            forecaster.fit(*forecaster.sales_table())
     after = forecaster.assortment_
     check_nothing_is_lost(options.save, forecaster)
     read = [remark for remark in inputs.remarks if remark.is_material]
@@ -88,16 +102,21 @@ def order(options: Options) -> None:
     given = {
         name: number_or_name(text) for name in _ORDER_SETTINGS if (text := getattr(options, name))
     }
-    columns = [*_ORDER_SETTINGS, *(name for name in given.values() if isinstance(name, str))]
+    columns = [
+        name for name in (given.get(own, own) for own in _ORDER_SETTINGS) if isinstance(name, str)
+    ]
     with working("Reading"):
         stock, future = inputs.stock(columns), inputs.future(names(inputs.options.covariates))
     with working("Ordering"):
         result = forecaster.forecast_result(
             future, overrides=inputs.overrides(forecaster.hierarchy_)
         )
+        stock = _known_series(stock, result.hierarchy, inputs)
         orders = plan_orders(result, stock, **given)  # type: ignore[arg-type]
     assortment = forecaster.assortment_
-    print_findings(remarks_on(assortment.findings + result.found, assortment.volume))
+    print_findings(
+        inputs.remarks + remarks_on(assortment.findings + result.found, assortment.volume)
+    )
     if len(placed := orders.filter(pl.col("order") > 0)):
         formats = dict.fromkeys(["order", "projected_stock", "covered_demand"], "{:,.0f}")
         largest = placed.sort("order", descending=True, maintain_order=True).head(_LARGEST_ORDERS)
@@ -111,6 +130,25 @@ def order(options: Options) -> None:
         f"of {len(placed):,} of the {len(orders):,} series."
     )
     finish(options, orders)
+
+
+def _known_series(stock: pl.DataFrame, hierarchy: Hierarchy, inputs: Inputs) -> pl.DataFrame:
+    """Leave out the stock of series that have no forecast. A misspelled one is then missed."""
+    ids = ["unique_id"] if "unique_id" in stock.columns else inputs.options.ids
+    keys, series = Keys.read(as_table(stock), ids)
+    is_unknown = positions(keys.labels, hierarchy.labels) < 0
+    if is_unknown.all():
+        raise ValueError(
+            f"{inputs.options.stock} has none of the forecaster's series, which are like "
+            f"{listing(hierarchy.labels[hierarchy.is_series], 3)}. Spell the ids as the sales do."
+        )
+    if is_unknown.any():
+        message = (
+            f"The stock has {listing(keys.labels[is_unknown])}, which the sales never had, so "
+            "nothing is ordered. To order a launch, give it rows in --future."
+        )
+        inputs.remarks.append(Remark("unknown_series", message, int(is_unknown.sum()), True))
+    return stock.filter(~is_unknown[series])
 
 
 def _open(options: Options) -> tuple[HierarchicalForecaster, Inputs]:

@@ -16,27 +16,23 @@ from skforecast_hier.forecasting import HierarchicalForecaster, load_forecaster
 from skforecast_hier.forecasting._loading import saved_times
 from skforecast_hier.hierarchy._levels import name_levels
 from skforecast_hier.sales import SalesRules
+from skforecast_hier.sales._rules import checked_rules
 
 #: The options that a saved forecaster's notes keep, so that next week's file is read alike.
 _NOTED = "target", "transactions", "freq", "open_days", "date_order", "decimal", "encoding"
 _NOTES_KEY = "command line"
 #: The options that decide what is fitted, and cannot change afterwards.
 _FITTED = (
-    "level id_cols time covariates price available predecessor holidays label partition_by kind "
-    "rule season_length gaps_missing scheduler"
+    "level id_cols time covariates price available predecessor holidays label partition_by "
+    "season_length gaps_missing scheduler"
 ).split()
+#: Those that can change when the forecaster is fitted again.
+_REFITTED = ["horizon", "rule", "kind"]
 
 
 def new_forecaster(inputs: Inputs) -> HierarchicalForecaster:
     """Give the forecaster that the options describe."""
     options = inputs.options
-    # Only columns that the user has named are read, so none needs to be suspected.
-    rules, settings = SalesRules(known_afterwards=False), options.rule_settings
-    if unknown := set(settings) - set(rules.get_params()):
-        raise ValueError(
-            f"--rule has no setting {listing(unknown)}. "
-            f"Choose from {listing(rules.get_params(), 20)}."
-        )
     return HierarchicalForecaster(
         levels=options.levels,
         horizon=options.horizon or 1,
@@ -44,7 +40,8 @@ def new_forecaster(inputs: Inputs) -> HierarchicalForecaster:
         label=str(options.label),
         partition_by=names(options.partition_by) or None,
         gaps="missing" if options.gaps_missing else "zero",
-        rules=rules.set_params(**settings),
+        # Only columns that the user has named are read, so none needs to be suspected.
+        rules=with_settings(SalesRules(known_afterwards=False), options),
         id_col=options.ids,
         time_col=options.time,
         freq=options.frequency,
@@ -53,6 +50,21 @@ def new_forecaster(inputs: Inputs) -> HierarchicalForecaster:
         available_col=options.available,
         predecessor_col=options.predecessor,
     )
+
+
+def with_settings(rules: SalesRules | None, options: Options) -> SalesRules:
+    """Give a copy of some rules with what --rule and --kind say."""
+    rules, settings = checked_rules(rules), options.rule_settings
+    if unknown := set(settings) - set(known := rules.get_params()):
+        raise ValueError(
+            f"--rule has no setting {listing(unknown)}. Choose from {listing(known, 20)}."
+        )
+    if "covariate_kinds" in settings:
+        settings["covariate_kinds"] = {
+            **(rules.covariate_kinds or {}),
+            **settings["covariate_kinds"],
+        }
+    return checked_rules(rules, **settings)
 
 
 def note_reading(forecaster: HierarchicalForecaster, inputs: Inputs) -> None:
@@ -85,12 +97,16 @@ def open_saved(path: Path, options: Options) -> tuple[HierarchicalForecaster, In
         "gaps_missing": schema.gaps == "missing",
         "horizon": options.horizon if options.refit and options.horizon else forecaster.horizon,
     }
-    for name in [*_FITTED, "horizon"]:
+    for name in _FITTED + _REFITTED * (not options.refit):
         if getattr(options, name) not in (getattr(defaults, name), known.get(name)):
+            option = f"--{name.removesuffix('_cols').replace('_', '-')}"
+            remedy = (
+                f"use update --refit {option}"
+                if name in _REFITTED
+                else "write its sales to a file with check --history, and fit on that"
+            )
             raise ValueError(
-                f"{path} was fitted already, so --{name.removesuffix('_cols').replace('_', '-')} "
-                "cannot change. Leave the option out"
-                + (", or use update --refit --horizon N." if name == "horizon" else ".")
+                f"{path} was fitted already, so {option} cannot change. Leave it out, or {remedy}."
             )
     noted = forecaster.notes_.get(_NOTES_KEY, {})
     known |= {

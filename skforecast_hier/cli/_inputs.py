@@ -215,13 +215,13 @@ class Inputs:
             for plain in map(plain_name, source.frame.columns)
             if plain.startswith("due")
         ]
-        return read_table(
-            source,
-            options,
-            keys=options.ids
-            if source.has(options.ids) == options.ids
-            else source.has(["unique_id"]) or options.ids,
-            numbers=["on_hand", *source.has(settings)],
-            covariates=due,
-            dated=False,
-        )
+        is_labelled = source.has(options.ids) != options.ids and source.has(["unique_id"])
+        numbers = ["on_hand", *source.has(settings)]
+        if unused := source.others([*self._text, "unique_id", *numbers, *due]):
+            message = (
+                f"No use is made of the stock's {listing(unused, 12)}. Call deliveries due_1, "
+                "due_2 and so on, and name any setting's column in its option, as in --pack-size case."
+            )
+            self.remarks.append(Remark("unused_column", message, len(unused), is_material=True))
+        keys = ["unique_id"] if is_labelled else options.ids
+        return read_table(source, options, keys=keys, numbers=numbers, covariates=due, dated=False)

@@ -44,6 +44,7 @@ class Options:
     out: Path | None = None
     report: Path | None = None
     save: Path | None = None
+    history: Path | None = None
     exceptions: Path | None = None
     horizon: int | None = None
     level: list[str] | None = None
@@ -76,6 +77,7 @@ class Options:
     pack_size: str | None = None
     min_order: str | None = None
     refit: bool = False
+    restate: bool = False
     revenue: bool = False
     transactions: bool = False
     uplift: bool = False

@@ -88,7 +88,7 @@ def read_table(
     ]:
         raise ValueError(
             f"{path} has no column {listing(absent)}; it has {listing(source.frame.columns, 12)}. "
-            "Add it, or check --id, --time, --target and --level."
+            "Add or rename it, or check the options that name columns, such as --id and --target."
         )
     text = [name for name in dict.fromkeys(text) if name in frame.columns]
     dates = [*[time] * dated, *(name for name in dates if name in frame.columns)]

@@ -4,12 +4,12 @@ from typing import Any
 
 from skforecast_hier import reconciliation
 from skforecast_hier.cli._console import print_total, working
-from skforecast_hier.cli._inputs import Inputs
 from skforecast_hier.cli._nodes import labelled, open_nodes, read_nodes, series_of
 from skforecast_hier.cli._options import Options, names
+from skforecast_hier.cli._reading import read_table
 from skforecast_hier.cli._writing import check_outputs, finish
 from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.reconciliation._reconciler import NEED_RESIDUALS
+from skforecast_hier.reconciliation._methods import NEED_RESIDUALS
 
 #: Naive errors come from this many of the latest periods, which is two years of weeks.
 _NAIVE_PERIODS = 104
@@ -19,12 +19,12 @@ def reconcile(options: Options) -> None:
     """Reconcile a file of forecasts."""
     check_outputs(options)
     assert options.forecasts is not None
-    inputs, values = Inputs(options), names(options.value)
+    values, sales = names(options.value), None
     with working("Reading"):
-        sales = inputs.sales([]) if options.sales else None
-        base = read_nodes(
-            open_nodes(options.forecasts, options, values), options, values, inputs.dates
-        )
+        if options.sales:
+            sales = read_table(options.sales, options, keys=options.keys, numbers=[options.target])
+        like = None if sales is None else sales[options.time]
+        base = read_nodes(open_nodes(options.forecasts, options, values), options, values, like)
     series = series_of(base, options) if sales is None else sales
     hierarchy = Hierarchy.from_frame(
         series, options.levels, id_col=options.ids, time_col=options.time

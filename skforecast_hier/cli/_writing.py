@@ -24,6 +24,7 @@ def check_outputs(options: Options) -> None:
     for option, path, suffixes in (
         ("--out", options.out, _FORMATS),
         ("--exceptions", options.exceptions, _FORMATS),
+        ("--history", options.history, _FORMATS),
         ("--report", options.report, (".html", ".htm")),
         ("--save", options.save, (SAVED_SUFFIX,)),
     ):

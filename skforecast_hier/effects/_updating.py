@@ -20,13 +20,15 @@ def fresh_share(old: Panel, new: Panel, holidays: Holidays | None) -> float:
     """Give the largest share of the evidence on any effect that is new or has been restated.
 
     The evidence is the observed cells, and for a covariate those in which it is on or changes. A
-    holiday has so few days that each one counts in full.
+    holiday has so few days that each one counts in full, and so does a new category.
     """
     if holidays is not None and holidays.periods(new)[:, old.n_periods :].any():
         return 1
     is_observed, is_fresh = ~np.isnan(new.sales), _differs(old.sales, new.sales)
     shares = [_share(is_observed, is_fresh)]
     for name, covariate in new.covariates.items():
+        if not np.array_equal(covariate.spelling.words, old.covariates[name].spelling.words):  # type: ignore[arg-type]
+            return 1
         is_new = is_fresh | _differs(old.covariates[name].values, covariate.values)
         shares.append(_share(is_observed & _is_active(covariate), is_new))
     return max(shares)

@@ -8,8 +8,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn_compat.utils._indexing import _safe_indexing
 
 from skforecast_hier._panel import Periods, Rows, as_table, quantile_name
 from skforecast_hier._params import COUNT, validate_params

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skforecast_hier._callbacks import CallbackSupportMixin, reporting, with_callbacks
 from skforecast_hier._composition import DefaultEstimatorMixin, NamedModelsMixin
-from skforecast_hier._panel import END, Panel, as_table, read_weights
+from skforecast_hier._panel import END, Panel, as_table
+from skforecast_hier._panel._tables import read_weights
 from skforecast_hier._params import (
     COUNT,
     REGRESSOR,

@@ -56,6 +56,7 @@ def load_forecaster(
     >>> loaded.forecast().equals(forecaster.forecast())
     True
     """
+    trusted = trusted if isinstance(trusted, list | tuple | set) else [trusted]
     with _opened(path) as (archive, manifest):
         reader, is_current = Reader(archive, trusted), manifest["state_for"] == code_fingerprint()
         state = json.loads(archive.read(STATE)) if is_current and not params else None

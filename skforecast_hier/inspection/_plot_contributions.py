@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
-from sklearn_compat.utils._indexing import _safe_indexing
+from sklearn.utils import _safe_indexing
 
 from skforecast_hier._typing import Array, Floats
 from skforecast_hier.feature_selection._duplicates import unit_ranks

@@ -69,8 +69,9 @@ def _noise(residuals: Floats, expected: Floats, groups: Ints) -> Floats:
 def _growth(pattern: Floats, width: int) -> Floats:
     """Give a line of mean 1 for each pattern's growth.
 
-    Two slopes are tried: that of the whole year, and that from its start to its end. A season can
-    tilt either, but seldom both, so the smaller counts, and none if they disagree.
+    Two slopes are tried: that of the whole year, and that which gives the line the same ratio of
+    its end to its start as the pattern has. A season can tilt either, but seldom both, so the
+    smaller counts, and none if they disagree.
     """
     n_periods = pattern.shape[1]
     time = np.arange(n_periods) - (n_periods - 1) / 2
@@ -78,5 +79,7 @@ def _growth(pattern: Floats, width: int) -> Floats:
         np.polynomial.polynomial.polyfit(time[own] - edge, pattern[:, own].T, 1)[0]
         for own, edge in [(slice(width), -n_periods / 2), (slice(-width, None), n_periods / 2)]
     )
-    slope = np.median([pattern @ time / (time @ time), (end - start) / n_periods, 0 * end], axis=0)
+    start, end = start.clip(0), end.clip(0)
+    between_ends = ratio(2 * (end - start), end + start, 0) / n_periods
+    slope = np.median([pattern @ time / (time @ time), between_ends, 0 * end], axis=0)
     return (1 + slope[:, None] * time).clip(0.1)

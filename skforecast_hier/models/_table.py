@@ -57,8 +57,10 @@ class TableBuilder:
             name: len(np.unique(history.keys.columns[name].codes)) for name in history.keys.tags
         }
         self.tags = sorted(name for name, size in sizes.items() if 1 < size <= _MOST_CATEGORIES)
-        text = [name for name, grid in history.covariates.items() if grid.categories is not None]
-        self.categories = [safe_name(name) for name in self.tags + text if name != SCALE]
+        self.text = [
+            name for name, grid in history.covariates.items() if grid.categories is not None
+        ]
+        self.categories = [safe_name(name) for name in self.tags + self.text if name != SCALE]
 
     def table(self, history: History, examples: Examples) -> Features:
         """Compute every column."""
@@ -75,7 +77,7 @@ class TableBuilder:
         for name, covariate in sorted(history.covariates.items()):
             if name not in history.explained:  # the effects stand for it alone, as for a price
                 values = covariate.at(examples.series, examples.period)
-                given[name] = values if covariate.categories is None else np.nan_to_num(values + 1)
+                given[name] = np.nan_to_num(values + 1) if name in self.text else values
         examples = replace(examples, scale=scale if self.scaled else 1)
         features = [step.transform_panel(history, examples) for step in self.steps]
         if not any(STEP in table for table in features):

@@ -5,9 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
-from sklearn_compat.utils._indexing import _safe_indexing
 
 from skforecast_hier._panel._columns import (
     as_table,

@@ -6,21 +6,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted
-from sklearn_compat.utils.validation import validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from skforecast_hier._panel._columns import (
     as_table,
     column_names,
     is_frame,
     listing,
-    matrix_frame,
     positions,
-    with_index_of,
 )
 from skforecast_hier._panel._grids import observed_mean
 from skforecast_hier._typing import Array, Floats, Ints
 from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.reconciliation._wide import frame_like, unframed
 
 _VALUES: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
@@ -54,11 +52,12 @@ class PostProcessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             only some of the nodes, every node is returned, in the order of the labels.
         """
         check_is_fitted(self)
-        forecast = self._adjust(self._read(X))[:, self._nodes_out]
+        values, names = unframed(X)
+        forecast = self._adjust(self._read_unframed(X, values, names))[:, self._nodes_out]
         if not (is_frame(X) and hasattr(self, "feature_names_in_")):
             return forecast
-        names = list(self.get_feature_names_out())
-        return with_index_of(matrix_frame(forecast, names, as_table(X).implementation), X)
+        has_same_columns = self._has_names_of_fit(names) and forecast.shape == values.shape
+        return frame_like(X, forecast, None if has_same_columns else self.get_feature_names_out())
 
     def predict(self, X: Any) -> Any:
         """Do as :meth:`transform`, so that a Pipeline can end in this step."""
@@ -100,13 +99,26 @@ class PostProcessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _read_first(self, X: Any) -> Floats:
         """Read the base forecasts in `fit`, and settle the hierarchy."""
-        values = validate_data(self, X, **_VALUES)
+        values, names = unframed(X)
+        values = validate_data(self, values, **_VALUES)
+        if names is not None:
+            self.feature_names_in_ = names
         names = getattr(self, "feature_names_in_", None)
         self.hierarchy_ = self.hierarchy or _total_of_others(values.shape[1], names)
         self._nodes_in = self._match(values, names, "X")
         return self._in_label_order(values, self._nodes_in)
 
+    def _has_names_of_fit(self, names: Array | None) -> bool:
+        return names is not None and np.array_equal(names, getattr(self, "feature_names_in_", []))
+
     def _read(self, X: Any) -> Floats:
+        return self._read_unframed(X, *unframed(X))
+
+    def _read_unframed(self, X: Any, values: Any, names: Array | None) -> Floats:
+        if self._has_names_of_fit(names):
+            return self._in_label_order(
+                check_array(values, input_name="X", **_VALUES), self._nodes_in
+            )
         names = getattr(self, "feature_names_in_", None)
         if self.hierarchy and names is not None and is_frame(X) and set(X.columns) == set(names):
             X = as_table(X)[list(names)].to_native()
@@ -114,8 +126,9 @@ class PostProcessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _read_nodes(self, values: Any, name: str) -> Floats:
         """Read a further array or frame that has a column per node."""
-        names = column_names(values)
-        array = check_array(values, input_name=name, **_VALUES)
+        numbers, names = unframed(values)
+        names = column_names(values) if names is None else names
+        array = check_array(numbers, input_name=name, **_VALUES)
         if self.hierarchy is None and not hasattr(self, "feature_names_in_"):
             names = None
         return self._in_label_order(array, self._match(array, names, name))
@@ -125,7 +138,7 @@ class PostProcessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         hierarchy = self.hierarchy_
         if y is None:
             raise ValueError(f"{self!r} requires y to be passed, but the target y is None.")
-        values = check_array(y, ensure_2d=False, input_name="y", **_VALUES)
+        values = check_array(unframed(y)[0], ensure_2d=False, input_name="y", **_VALUES)
         if len(values) != n_periods:
             raise ValueError(f"y has {len(values)} rows, but X has {n_periods}.")
         if values.ndim == 1:
@@ -149,11 +162,17 @@ class PostProcessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                     "for those without values, or a frame whose columns are labels."
                 )
             return slice(None)
+        if np.array_equal(names, labels):
+            return slice(None)
         nodes = positions(names, labels)
         if (nodes < 0).any():
             raise ValueError(
                 f"The column {listing(names[nodes < 0])} of {name} is not a node of the "
                 f"hierarchy, whose labels are {listing(labels)}. Rename or drop it."
+            )
+        if (is_repeated := np.bincount(nodes)[nodes] > 1).any():
+            raise ValueError(
+                f"{name} has the column {names[is_repeated.argmax()]!r} twice. Drop one."
             )
         return nodes
 

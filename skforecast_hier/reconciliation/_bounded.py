@@ -7,14 +7,16 @@ few rounds but can cycle. A period that has not settled starts again with softer
 line search, which cannot.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from skforecast_hier._panel._grids import blocks, ratio
+from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import joined, parameter
 from skforecast_hier.reconciliation._projection import Projection
@@ -27,9 +29,14 @@ UNINFORMED = 1e12
 #: A message names at most this many of the constraints that conflict.
 _MOST_SHOWN = 10
 REMEDY = "Free or relax one of them in " + parameter("fixed") + ", bounds= or nonnegative=."
-_STIFF, _SOFT, _STIFFEST = 1e7, 1.0, 1e12
+#: Springs on series cost no digits, so they start stiff enough to need no second round.
+_STIFF, _STIFF_ON_SERIES, _SOFT, _STIFFEST = 1e7, 1e11, 1.0, 1e12
+#: Conjugate gradients end at the first share of their energy. At the second, they show which
+#: springs are wrong, and then there is no use in going on.
+_EXACT, _ROUGH = 1e-26, 1e-5
 _TOLERANCE, _ROUNDING = 1e-12, 1e-9  # as shares of a period's largest forecast
-_CELLS_AT_ONCE = 1_500_000
+#: Periods are solved together up to this many cells, which stay in the processor's cache.
+_CELLS_AT_ONCE = 130_000
 
 
 class ConflictError(ValueError):
@@ -78,13 +85,28 @@ class _Periods:
         position = forecast + self.shift
         return position - np.clip(position, self.lower, self.upper)
 
+    def size(self, forecast: Floats) -> Floats:
+        """Each period's largest forecast, of which the tolerances are shares."""
+        return np.maximum(np.abs(self.base).max(axis=1), np.abs(forecast).max(axis=1))
+
+    def is_settled(self, excess: Floats, held: Mask, bound: Floats, forecast: Floats) -> Mask:
+        """Flag the periods whose `forecast` needs just the springs that were `held` for it."""
+        is_outside = np.abs(self.excess(forecast)) > _TOLERANCE * self.size(forecast)[:, None]
+        # A spring that is slack by no more than rounding stays on, or ties would never settle.
+        slack = np.sign(excess) * (bound - forecast - self.shift) > 1e-15 * np.abs(bound)
+        return np.asarray(
+            ~np.where(held, slack & (self.lower < self.upper), is_outside).any(axis=1)
+        )
+
 
 def project_within(projection: Projection, base: Floats, lower: Floats, upper: Floats) -> Floats:
     """Reconcile each row of `base` subject to ``lower <= forecast <= upper``."""
     lower, upper = np.broadcast_to(lower, base.shape), np.broadcast_to(upper, base.shape)
     forecast = projection(base)
     outside = np.flatnonzero(((forecast < lower) | (forecast > upper)).any(axis=1))
-    for block in blocks(len(outside), base.shape[1], _CELLS_AT_ONCE):
+    stiffness = np.where(projection.is_sum, _STIFF, _STIFF_ON_SERIES)
+
+    def solve(block: slice) -> None:
         rows = outside[block]
         state = _Periods(
             rows,
@@ -95,10 +117,12 @@ def project_within(projection: Projection, base: Floats, lower: Floats, upper: F
             gradient=np.zeros((len(rows), base.shape[1])),
             shift=np.zeros((len(rows), base.shape[1])),
             common=np.zeros((len(rows), len(projection.covariance.factor))),
-            stiffness=np.full((len(rows), base.shape[1]), _STIFF),
+            stiffness=np.tile(stiffness, (len(rows), 1)),
             violation=np.full(len(rows), np.inf),
         )
         _solve(projection, state, out=forecast)
+
+    in_threads(solve, blocks(len(outside), base.shape[1], _CELLS_AT_ONCE))
     return np.clip(forecast, lower, upper)
 
 
@@ -115,15 +139,19 @@ def _solve(projection: Projection, state: _Periods, out: Floats) -> None:
         excess = state.excess(state.forecast)
         held = (excess != 0) | (state.lower == state.upper)
         bound = np.where(excess > 0, state.upper, np.where(held, state.lower, 0))
-        forecast, gradient = _newton(projection, state, held * springs, bound - state.shift)
-
-        size = np.maximum(np.abs(state.base).max(axis=1), np.abs(forecast).max(axis=1))
-        tolerance = _TOLERANCE * size[:, None]
-        stretched = state.excess(forecast)
-        # A spring that is slack by no more than rounding stays on, or ties would never settle.
-        slack = np.sign(excess) * (bound - forecast - state.shift) > 1e-15 * np.abs(bound)
-        released = slack & (state.lower < state.upper)
-        settled = np.where(held, released, np.abs(stretched) > tolerance).sum(axis=1) == 0
+        is_settled = partial(state.is_settled, excess, held, bound)
+        forecast, gradient = _newton(
+            projection,
+            state,
+            held * springs,
+            bound - state.shift,
+            is_settled if number < FULL_STEPS else None,
+        )
+        size, stretched, settled = (
+            state.size(forecast),
+            state.excess(forecast),
+            is_settled(forecast),
+        )
         if number >= FULL_STEPS:
             step = np.where(settled[:, None], 1, _line_search(state, springs, forecast, gradient))
             forecast = state.forecast + step * (forecast - state.forecast)
@@ -133,7 +161,7 @@ def _solve(projection: Projection, state: _Periods, out: Floats) -> None:
         if settled.any():
             moved = np.where(settled[:, None], stretched - state.shift, 0)
             violation = np.abs(moved).max(axis=1)
-            slow = settled & (violation > np.maximum(0.01 * state.violation, tolerance[:, 0]))
+            slow = settled & (violation > np.maximum(0.01 * state.violation, _TOLERANCE * size))
             stalled = violation >= state.violation
             done = settled & (violation <= np.where(stalled, _ROUNDING, _TOLERANCE) * size)
             _check_feasible(projection, state, springs * moved, settled & ~done, size, number)
@@ -152,9 +180,16 @@ def _solve(projection: Projection, state: _Periods, out: Floats) -> None:
 
 
 def _newton(
-    projection: Projection, state: _Periods, springs: Floats, anchors: Floats
+    projection: Projection,
+    state: _Periods,
+    springs: Floats,
+    anchors: Floats,
+    is_settled: Callable[[Floats], Mask] | None,
 ) -> tuple[Floats, Floats]:
-    """Minimise the distance plus ``Σ springs (y - anchors)²``; return y and the gradient there."""
+    """Minimise the distance plus ``Σ springs (y - anchors)²``; return y and the gradient there.
+
+    Given `is_settled`, the result is only rough if it shows that every period needs other springs.
+    """
     variances, factor = projection.covariance.diagonal, projection.covariance.factor
     free = 1 / (1 + springs * variances)
     pull = springs * free
@@ -180,10 +215,15 @@ def _newton(
     residual = gradient @ factor.T - common
     direction = projection.common_errors(residual)
     energy = _dot(residual, direction)
-    target = 1e-26 * (energy + _dot(common, common))
+    start = energy + _dot(common, common)
+    target = _EXACT * start
     for _ in range(100 + 20 * len(factor)):
         if (energy <= target).all():
             return forecast, gradient
+        if is_settled and (energy <= _ROUGH * start).all():
+            if not is_settled(forecast).any():
+                return forecast, gradient
+            is_settled = None
         forecast_change, gradient_change = respond(direction @ factor, 0.0)
         image = direction - gradient_change @ factor.T
         step = ratio(energy, _dot(direction, image), 0) * (energy > target)

@@ -72,7 +72,9 @@ class Projection:
         if len(self.covariance.factor):
             gaps = (self.hierarchy.constraint_matrix @ base.T).T
             base = base - self.common_errors(gaps @ self.solved) @ self.covariance.factor
-        return base - self.covariance.diagonal * self.diagonal.force(base)
+        change = self.diagonal.force(base)
+        change *= self.covariance.diagonal
+        return np.subtract(base, change, out=change)
 
 
 def _block_diagonal(matrix: sparse.csr_array, copies: int) -> sparse.csr_array:

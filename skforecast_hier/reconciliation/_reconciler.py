@@ -6,26 +6,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from skforecast_hier._panel._grids import observed_mean, ratio, zero_filled
+from skforecast_hier._panel._grids import in_series_blocks, observed_mean, ratio
 from skforecast_hier._params import Constraints, StrOptions, validated
-from skforecast_hier._typing import Floats, Mask
-from skforecast_hier._wording import parameter
+from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._base import PostProcessor
-from skforecast_hier.reconciliation._bounded import UNINFORMED, ConflictError, project_within
-from skforecast_hier.reconciliation._covariance import (
-    Covariance,
-    intensity,
-    node_variances,
-    observed_residuals,
-    shrunk,
-    unshrunk,
+from skforecast_hier.reconciliation._methods import (
+    METHODS,
+    NEED_RESIDUALS,
+    FittedMethod,
+    Limits,
+    node_volume,
 )
-from skforecast_hier.reconciliation._erm import LearnedCorrection
-from skforecast_hier.reconciliation._limits import node_limits
-from skforecast_hier.reconciliation._projection import Projection
-
-NEED_RESIDUALS = frozenset({"wls_var", "mint_shrink", "mint_cov", "erm"})
 
 
 class ReconcilerTransformer(PostProcessor):
@@ -81,7 +73,7 @@ class ReconcilerTransformer(PostProcessor):
 
     _parameter_constraints: ClassVar[Constraints] = {
         "hierarchy": [Hierarchy, None],
-        "method": [StrOptions({"bottom_up", "ols", "wls_struct", "wls_volume", *NEED_RESIDUALS})],
+        "method": [StrOptions(set(METHODS))],
         "nonnegative": ["boolean", StrOptions({"clip"})],
         "fixed": ["array-like", set, str, None],
         "bounds": [Mapping, None],
@@ -128,117 +120,25 @@ class ReconcilerTransformer(PostProcessor):
         elif y is not None:
             residuals = self._read_actuals(y, len(base)) - base
 
-        self.shrinkage_: float | None = None
-        if self.method in NEED_RESIDUALS:
-            self._covariance = self._estimate(residuals)
-        elif self.method == "wls_volume":
-            self.variances_ = self._volumes(base, y, volume)
-            self._covariance = Covariance.from_variances(self.variances_)
-        else:
-            structural = self.method == "wls_struct"
-            self.variances_ = hierarchy.sizes ** float(structural)
-            self._covariance = Covariance.from_variances(self.variances_)
-        if self.method == "erm":
-            is_seen = ~np.isnan(residuals).all(axis=1)
-            self._correction = LearnedCorrection.fit(
-                hierarchy, residuals[is_seen], None if past_base is None else past_base[is_seen]
-            )
-            self.shrinkage_ = self._correction.penalty
+        volume = self._read_volume(base, y, volume) if self.method == "wls_volume" else None
+        self._method = FittedMethod.fit(hierarchy, self.method, volume, residuals, past_base)
+        self.variances_, self.shrinkage_ = self._method.variances, self._method.shrinkage
         self.diagnostics_ = _diagnostics(hierarchy, base, residuals)
         return self
 
-    def _volumes(self, base: Floats, y: Any, volume: Any) -> Floats:
-        """Take each node's volume as its variance, as it is for Poisson counts."""
-        hierarchy = self.hierarchy_
+    def _read_volume(self, base: Floats, y: Any, volume: Any) -> Floats:
         if volume is None:
-            sales = base if y is None else self._read_actuals(y, len(base))
-            series = observed_mean(np.abs(sales[:, hierarchy.n_aggregates :]), axis=0)
-            volume = hierarchy.sum_up(series[None])
-        volume = self._read_nodes(np.reshape(volume, (1, -1)), "volume")
+            return node_volume(
+                self.hierarchy_, base if y is None else self._read_actuals(y, len(base))
+            )
+        (volume,) = self._read_nodes(np.reshape(volume, (1, -1)), "volume")
         if (volume < 0).any():
-            label = hierarchy.labels[(volume < 0).argmax()]
+            label = self.hierarchy_.labels[(volume < 0).argmax()]
             raise ValueError(f"volume is negative for the node {label!r}. Pass absolute values.")
-        # One residual of this size gives the variance, with the usual floor for a volume of 0.
-        errors, counts = np.sqrt(zero_filled(volume)), ~np.isnan(volume[0])
-        return node_variances(errors, counts, hierarchy)
-
-    def _estimate(self, residuals: Floats | None) -> Covariance:
-        if residuals is None:
-            raise ValueError(
-                parameter("method", self.method)
-                + " requires y to be passed, but the target y is None. Pass the actuals or "
-                + parameter("residuals")
-                + " (see naive_residuals), or use "
-                + parameter("method", "wls_struct")
-                + "."
-            )
-        errors, counts = observed_residuals(residuals)
-        if not len(errors):
-            raise ValueError(
-                parameter("method", self.method)
-                + " needs residuals, but all of them are empty. Pass some from before the "
-                "forecasts, or use " + parameter("method", "wls_struct") + "."
-            )
-        self.variances_ = node_variances(errors, counts, self.hierarchy_)
-        if self.method in ("wls_var", "erm"):
-            return Covariance.from_variances(self.variances_)
-        if self.method == "mint_cov":
-            return unshrunk(errors, self.variances_)
-        self.shrinkage_ = intensity(errors, self.variances_)
-        return shrunk(errors, self.variances_, self.shrinkage_)
+        return volume
 
     def _adjust(self, base: Floats) -> Floats:
-        hierarchy = self.hierarchy_
-        has_limits = self.fixed is not None or self.bounds is not None
-        exact = bool(self.nonnegative) and (self.nonnegative != "clip" or has_limits)
-        lower, upper = node_limits(
-            hierarchy, base, nonnegative=exact, fixed=self.fixed, bounds=self.bounds
-        )
-        given = ~np.isnan(base)
-        if self.method == "erm":
-            base = hierarchy.sum_up(base[:, hierarchy.n_aggregates :] + self._correction(base))
-        if self.method in ("bottom_up", "erm"):
-            given[:, : hierarchy.n_aggregates] = False
-        patterns: dict[bytes, list[int]] = {}
-        for period, pattern in enumerate(np.packbits(given, axis=1)):
-            patterns.setdefault(pattern.tobytes(), []).append(period)
-
-        bottom = np.full((len(base), hierarchy.n_series), np.nan)
-        for periods in patterns.values():
-            rows = periods if len(patterns) > 1 else slice(None)
-            series = given[periods[0], hierarchy.n_aggregates :]
-            cells = (rows, slice(None)) if series.all() else np.ix_(np.array(periods), series)
-            try:
-                bottom[cells] = self._project(
-                    base[rows], given[periods[0]], lower[rows], upper[rows], exact or has_limits
-                )
-            except ConflictError as error:
-                period = periods[error.period]
-                raise ConflictError(f"{error} (Period {period + 1}.)", period) from None
-        return hierarchy.sum_up(np.maximum(bottom, 0) if self.nonnegative else bottom)
-
-    def _project(
-        self, base: Floats, given: Mask, lower: Floats, upper: Floats, bounded: bool
-    ) -> Floats:
-        """Reconcile periods in which the same nodes are `given`, and return their series."""
-        hierarchy, covariance, kept = self.hierarchy_, self._covariance, given
-        if not given.all():
-            series = given[hierarchy.n_aggregates :]
-            sizes = abs(hierarchy.summing_matrix) @ series.astype(np.float64)
-            limited = (np.isfinite(lower) | np.isfinite(upper)).any(axis=0)
-            kept = (given | limited) & (sizes > 0)
-            base = np.where(given, base, hierarchy.sum_up(base[:, hierarchy.n_aggregates :]))
-            variances = sizes if self.method == "wls_struct" else covariance.diagonal
-            from_below = abs(hierarchy.summing_matrix) @ variances[hierarchy.n_aggregates :]
-            variances = np.where(given, variances, UNINFORMED * from_below)
-            covariance = Covariance(variances, covariance.factor * given).take(kept)
-            hierarchy = hierarchy.subset(kept)
-            base, lower, upper = base[:, kept], lower[:, kept], upper[:, kept]
-        if hierarchy.n_series == 0:
-            return base
-        projection = Projection(hierarchy, covariance)
-        forecast = project_within(projection, base, lower, upper) if bounded else projection(base)
-        return forecast[:, hierarchy.n_aggregates :]
+        return self._method.reconcile(base, Limits(self.nonnegative, self.fixed, self.bounds))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -252,17 +152,18 @@ def _diagnostics(hierarchy: Hierarchy, base: Floats, residuals: Floats | None) -
 
     summed = hierarchy.sum_up(base[:, hierarchy.n_aggregates :])
     gaps = np.abs(base - summed)
-    compared = ~np.isnan(gaps)
+    if (is_uncompared := np.isnan(gaps)).any():
+        gaps[is_uncompared] = summed[is_uncompared] = 0
     diagnostics = {
         "level": np.array(list(hierarchy.levels), dtype=object),
         "nodes": np.bincount(hierarchy.node_level, minlength=len(hierarchy.levels)),
         "incoherence": ratio(
-            by_level(gaps.sum(axis=0, where=compared)),
-            by_level(np.abs(summed).sum(axis=0, where=compared)),
+            by_level(gaps.sum(axis=0)),
+            by_level(np.abs(summed, out=summed).sum(axis=0)),
         ),
     }
     if residuals is not None:
-        squares = observed_mean(residuals**2, axis=0)
+        squares = in_series_blocks(lambda own: observed_mean(own**2), residuals.T)
         seen = ~np.isnan(squares)
         mean_square = ratio(by_level(np.where(seen, squares, 0)), by_level(seen))
         diagnostics["residual_rmse"] = np.sqrt(mean_square)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from skforecast_hier._typing import Floats, Ints, Mask
 
@@ -114,6 +113,8 @@ def _solve(
             (-ones, _CELL * ones, np.where(exact[cells] < 0, np.inf, above_zero)),
         ]
     moves = sparse.hstack([sparse.diags_array(direction) for direction, _, _ in kinds])
+    from scipy.optimize import Bounds, LinearConstraint, milp  # slow to import, and seldom needed
+
     found = milp(
         np.concatenate([*(cost for _, cost, _ in kinds), costs, costs]),
         constraints=LinearConstraint(sparse.hstack([matrix @ moves, slack, -slack]), lower, upper),

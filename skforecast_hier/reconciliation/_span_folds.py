@@ -18,7 +18,7 @@ from skforecast_hier.reconciliation._bounded import REMEDY, ConflictError
 from skforecast_hier.reconciliation._covariance import node_variances, observed_residuals
 from skforecast_hier.reconciliation._folds import Past
 from skforecast_hier.reconciliation._limits import node_limits
-from skforecast_hier.reconciliation._reconciler import ReconcilerTransformer
+from skforecast_hier.reconciliation._methods import FittedMethod, Limits, node_volume
 from skforecast_hier.reconciliation._span_limits import SpanLimits
 from skforecast_hier.reconciliation._whole_units import WholeUnits
 
@@ -150,7 +150,7 @@ class SpanFold:
             is_given = ~np.isnan(periods[:1, hierarchy.n_aggregates :])
             return np.outer(lengths, abs(hierarchy.summing_matrix) @ is_given[0])
         return np.outer(
-            lengths, ReconcilerTransformer(hierarchy, method=method).fit(periods).variances_
+            lengths, FittedMethod.fit(hierarchy, method, node_volume(hierarchy, periods)).variances
         )
 
     def _residual_variances(self, past: Past, names: list[str]) -> Floats:
@@ -182,7 +182,8 @@ class SpanFold:
 
     def reconciled(
         self,
-        reconciler: ReconcilerTransformer,
+        method: str,
+        given: Limits,
         base: Floats,
         past: Past | None,
         names: list[str],
@@ -190,12 +191,11 @@ class SpanFold:
     ) -> tuple[Floats, Floats]:
         """Give every slot and node its coherent forecast: the exact one, and the finished one.
 
-        The `reconciler` only holds the options. `names` are columns of residuals in `past`.
+        `names` are columns of residuals in `past`.
         """
-        hierarchy, periods = self.hierarchy, self.periods
-        method, nonnegative = reconciler.method, reconciler.nonnegative
+        hierarchy, periods, nonnegative = self.hierarchy, self.periods, given.nonnegative
         variances = self._variances(method, base, past, names)
-        limits = self._limits(base, reconciler.fixed, reconciler.bounds)
+        limits = self._limits(base, given.fixed, given.bounds)
         if method == "bottom_up":
             is_read = np.outer(np.arange(len(base)) < self.n_periods, hierarchy.is_series)
             base = np.where(is_read, base, np.nan)

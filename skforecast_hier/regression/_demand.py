@@ -7,9 +7,8 @@ from typing import Any, ClassVar, Self
 import lightgbm
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from sklearn_compat.utils._indexing import _safe_indexing
 
 from skforecast_hier._panel._sales import is_signed
 from skforecast_hier._panel._tables import (

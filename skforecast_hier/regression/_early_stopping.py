@@ -9,9 +9,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import mean_absolute_error, mean_pinball_loss, mean_tweedie_deviance
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
-from sklearn_compat.utils._indexing import _safe_indexing
-from sklearn_compat.utils.validation import validate_data
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from skforecast_hier._panel._columns import as_table, is_frame, to_floats
 from skforecast_hier._panel._reserved import PERIOD, STEP, is_reserved

@@ -236,6 +236,13 @@ def _uncovered(assortment: Assortment, rows: Rows, horizon: int) -> list[Finding
         f"their usual level. Pass their {listing(assortment.schema.covariates)} if you "
         "know them."
     )
+    if not len(rows):
+        message = (
+            "No events or prices are planned, so events are off and prices are at their usual "
+            f"level. If you know {listing(assortment.schema.covariates)}, give them in "
+            + argument("X_future")
+            + "."
+        )
     start, end = assortment.n_periods + periods[[0, -1]]
     return [Finding("uncovered_period", None, start, end, message, float(bool(stops_short)))]
 

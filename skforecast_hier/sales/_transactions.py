@@ -211,4 +211,13 @@ def _complete(
         dropped = " and ".join(map(periods.show, np.flatnonzero(~is_complete)))
         message = f"{extent}, so the incomplete sales {dropped} are left out."
         warnings.warn(message, SalesDataWarning, stacklevel=3)
+    latest = np.flatnonzero(is_complete)[-1]
+    own = np.arange(periods.start[latest] // DAY, periods.stop[latest] // DAY)
+    is_silent = is_open[own % 7] & (usual.mean() > _CUT_LINES)  # or else it may be by chance
+    if (is_silent := is_silent & ~np.isin(own, day)).any():
+        message = (
+            f"The last period has no lines on {listing(own[is_silent].astype('M8[D]'), 7)}. Those "
+            "days count as sales of nothing. If they were open, export the lines again."
+        )
+        warnings.warn(message, SalesDataWarning, stacklevel=3)
     return is_complete

@@ -10,6 +10,7 @@ import numpy as np
 
 from skforecast_hier._panel import (
     Coded,
+    Keys,
     Panel,
     Rows,
     Spans,
@@ -24,7 +25,7 @@ from skforecast_hier._panel._panel import sales_grid
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.hierarchy._levels import tag_columns
+from skforecast_hier.hierarchy._levels import TOTAL, tag_columns
 from skforecast_hier.metrics._outcome import is_available, seasonal_naive
 from skforecast_hier.metrics._scales import SCALES, past_scales
 from skforecast_hier.sales import SalesDataWarning
@@ -47,7 +48,7 @@ class Actuals:
     n_periods : ndarray of shape (n_spans,)
         The span's length in periods.
     node : ndarray of shape (n_rows,)
-        The node of each row of the plans, or -1 for one that has no row in the sales.
+        The node of each row of the plans, or -1 for a group that has no series any more.
     """
 
     hierarchy: Hierarchy
@@ -72,6 +73,8 @@ class Actuals:
         if (n_periods := real_length(np.bincount(rows.period))) < rows.shape[1]:
             found = stray_finding(rows, n_periods, int(np.sum(rows.period >= n_periods)))
             warnings.warn(found.message, SalesDataWarning, stacklevel=5)
+        keys = _with_planned_series(rows.keys, plans, levels)
+        rows = replace(rows, keys=keys)
         sales = sales_grid(table, rows, target, gaps)[:, :n_periods]
         is_unscored = (
             np.isnan(sales) | ~rows.grid(is_available(table, available_col), True)[:, :n_periods]
@@ -83,10 +86,9 @@ class Actuals:
         sold = np.where(is_scored, shares @ zero_filled(sales).T, np.nan)
         sales[~since_first_sale(sales)] = np.nan
 
-        keys = replace(rows.keys, columns=_with_planned_tags(rows, plans, tag_columns(levels)))
         hierarchy = Hierarchy.from_keys(keys, levels)
         node = positions(plans.nodes.names, hierarchy.labels)[plans.nodes.codes]
-        _refuse_other_names(plans, node, hierarchy)
+        _refuse_other_names(plans, node, hierarchy, np.asarray(rows.present.any(axis=1)))
         lengths = plans.spans.length / periods.length.mean()
         lengths = lengths.round() if rows.calendar.unit == "month" else lengths
         return cls(hierarchy, Panel(keys, rows.calendar, sales, {}), sold, is_over, lengths, node)
@@ -95,10 +97,25 @@ class Actuals:
     def _node_history(self) -> Floats:
         return self.hierarchy.sum_up(self.history.sales.T).T
 
-    def by_row(self, plans: Plans, gaps: str) -> Floats:
-        """Give each row's actual. A node without any row sold nothing, unless gaps are missing."""
-        sold = self.hierarchy.sum_up(self.sold)[plans.span, self.node]
-        sold = np.where(self.node < 0, 0 if gaps == "zero" else np.nan, sold)
+    @property
+    def series_rows(self) -> Mask:
+        """Flag the plans' rows that are series."""
+        return self.node >= self.hierarchy.n_aggregates
+
+    def by_row(self, plans: Plans) -> Floats:
+        """Give each row's actual.
+
+        An aggregate has none if it has a series that is not scored, and whose own forecast is not
+        there to take out of the aggregate's.
+        """
+        hierarchy = self.hierarchy
+        sold = np.where(self.node < 0, 0, hierarchy.sum_up(self.sold)[plans.span, self.node])
+        is_unscored = np.isnan(self.sold) & self.is_over[:, None]
+        for origin in np.unique(plans.origin) if is_unscored.any() else []:
+            own, is_stuck = plans.origin == origin, is_unscored & (self.history.launch <= origin)
+            series = own & self.series_rows
+            is_stuck[plans.span[series], self.node[series] - hierarchy.n_aggregates] = False
+            sold[own & (hierarchy.sum_up(is_stuck)[plans.span, self.node] > 0)] = np.nan
         return np.where(self.is_over[plans.span] & plans.is_complete, sold, np.nan)
 
     def left_out(self, plans: Plans, forecast: Floats) -> Floats:
@@ -141,32 +158,47 @@ class Actuals:
         return found
 
 
-def _with_planned_tags(rows: Rows, plans: Plans, tags: list[str]) -> dict[str, Coded]:
-    """Take the tags that the sales lack from the plans. Other series get a value of their own."""
-    columns, labels = dict(rows.keys.columns), plans.nodes
-    latest = np.empty(len(labels.names), dtype=np.intp)
+def _with_planned_series(keys: Keys, plans: Plans, levels: Sequence[Sequence[str]]) -> Keys:
+    """Add the plans' series that the sales lack, and from the plans any tags that they lack."""
+    nodes, level = plans.nodes, plans.keys["level"].codes if "level" in plans.keys else None
+    row = np.empty(len(nodes.names), dtype=np.intp)  # of each node, in its latest plan
     order = np.argsort(plans.origin, kind="stable")
-    latest[labels.codes[order]] = order
-    row = take_series(latest, positions(rows.keys.labels, labels.names), -1)
-    for name in (name for name in tags if name not in columns):
-        tag = plans.keys[name]
-        codes = take_series(tag.codes, row, -1)
-        if (codes < 0).all():
+    row[nodes.codes[order]] = order
+    is_known = positions(nodes.names, keys.labels) >= 0
+    is_series = np.array([name != TOTAL and "=" not in name for name in nodes.names])
+    if is_series.any() and not is_known.any():
+        raise ValueError(
+            f"The sales have nothing like the plans' {listing(nodes.names[is_series], 3)}: their "
+            f"series are {listing(keys.labels, 3)}. Spell the ids alike, with any leading zeros, "
+            "and check " + parameter("id_col") + "."
+        )
+    is_series = is_series if level is None else np.isin(level[row], level[row[is_known]])
+    labels = np.append(keys.labels, nodes.names[is_series & ~is_known])
+    row, columns = take_series(row, positions(labels, nodes.names), -1), {}
+    for name in tag_columns(levels):
+        planned = plans.keys[name] if name in plans.keys else Coded(np.full(1, -1), labels[:0])
+        text = np.append(planned.names, "")[
+            take_series(planned.codes, row.clip(None, len(planned.codes) - 1), -1)
+        ]
+        if name in keys.columns:
+            text[: len(keys)] = keys.columns[name].text()
+        if (text == "").all():
             raise ValueError(
                 f"Neither the sales nor the plans say which {name!r} each series has. Add that "
                 "column to the sales."
             )
-        columns[name] = Coded(np.where(codes < 0, len(tag.names), codes), np.append(tag.names, ""))
-    return columns
+        values, codes = np.unique(text, return_inverse=True)
+        columns[name] = Coded(codes, values)
+    return Keys(labels, columns, keys.id_cols)
 
 
-def _refuse_other_names(plans: Plans, node: Ints, hierarchy: Hierarchy) -> None:
+def _refuse_other_names(plans: Plans, node: Ints, hierarchy: Hierarchy, is_in_sales: Mask) -> None:
     """Refuse a level of which the sales have no node, as all of it would count as unsold."""
     level = plans.keys["level"].codes + 1 if "level" in plans.keys else np.zeros(len(node), int)
-    if (is_unknown := np.bincount(level, node >= 0)[level] == 0).any():
+    has_sales = (node >= 0) & (abs(hierarchy.summing_matrix) @ is_in_sales > 0)[node]
+    if (is_unknown := np.bincount(level, has_sales)[level] == 0).any():
         unknown = listing(dict.fromkeys(plans.nodes.text()[is_unknown]), 3)
         raise ValueError(
-            f"The sales have nothing like the plans' {unknown}: their series are "
-            f"{listing(hierarchy.labels[hierarchy.is_series], 3)}. Spell the ids and the tags "
-            "alike, with any leading zeros, and check " + parameter("id_col") + "."
+            f"The sales have nothing like the plans' {unknown}. Spell the tags alike in both, with "
+            "any leading zeros."
         )

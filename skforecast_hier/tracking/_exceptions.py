@@ -70,8 +70,10 @@ def exceptions(
     if (level := plans.keys.get("level")) is not None:
         row = np.empty(len(plans.nodes.names), dtype=np.intp)
         row[plans.nodes.codes] = np.arange(len(plans.span))
-        # A series that is in no plan has the level of a plan's last rows.
-        frame["level"] = level.take(take_series(row, positions(cases.label, plans.nodes.names), -1))
+        any_series = actuals.series_rows.argmax()  # it has the level of those that are in no plan
+        frame["level"] = level.take(
+            take_series(row, positions(cases.label, plans.nodes.names), any_series)
+        )
     messages = (
         _MESSAGES[kind].format(*map(_amount, pair))
         for kind, *pair in zip(cases.kind, cases.expected, cases.found, strict=True)
@@ -108,10 +110,10 @@ def _misses(plans: Plans, columns: dict[str, Floats], naive_mse: Floats, latest:
 
 def _unplanned(plans: Plans, actuals: Actuals, latest: Ints) -> _Cases:
     """Find the series that first sold after the first origin, and that no plan has."""
-    history, hierarchy = actuals.history, actuals.hierarchy
+    history = actuals.history
     is_new = history.launch > plans.origin.min()
     is_new &= positions(history.keys.labels, plans.nodes.names) < 0
-    is_new &= (actuals.node >= hierarchy.n_aggregates).any()  # or the plans have no series at all
+    is_new &= actuals.series_rows.any()  # or the plans have no series at all
     sold = zero_filled(actuals.sold[latest][:, is_new])
     grids = np.array([0 * sold, sold, chance_variance(0 * sold, sold, np.nan * sold)])
     return _worst_run(history.keys.labels[is_new], latest, grids)

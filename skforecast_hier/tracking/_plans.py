@@ -1,7 +1,7 @@
 """Plans of any release, as one table on the sales' calendar."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Self
@@ -25,8 +25,8 @@ from skforecast_hier._panel import (
 )
 from skforecast_hier._panel._columns import is_number
 from skforecast_hier._panel._frequency import infer_calendar
-from skforecast_hier._typing import Floats, Ints, Mask
-from skforecast_hier._wording import row_numbers
+from skforecast_hier._typing import Array, Floats, Ints, Mask
+from skforecast_hier._wording import parameter, row_numbers
 
 #: One ``tag=value`` of an aggregate's label, in which a backslash escapes the next character.
 _PART = r"((?:\\.|[^\\/=])+)=(?:\\.|[^\\/=])+"
@@ -44,6 +44,8 @@ class Plans:
         ``forecast`` and the other numbers, with NaN for a plan that lacks the column.
     origin : ndarray
         Each row's cutoff, as a period of the calendar.
+    number : ndarray
+        The position of each row's table among those that were given.
     spans : Spans
         The distinct spans of time, in order, of which each row has the one numbered `span`.
     is_complete : ndarray
@@ -53,6 +55,7 @@ class Plans:
     keys: dict[str, Coded]
     values: dict[str, Floats]
     origin: Ints
+    number: Ints
     spans: Spans
     span: Ints
     is_complete: Mask
@@ -79,6 +82,7 @@ class Plans:
             keys,
             values,
             np.concatenate([_origins(table, calendar, time_col) for table in tables]),
+            np.repeat(np.arange(len(tables)), [len(table) for table in tables]),
             spans.take(example),
             span,
             np.concatenate([_numbers(table, COMPLETE) for table in tables]) != 0,
@@ -114,8 +118,9 @@ class Plans:
             raise ValueError(
                 f"The plans have two rows for {self.nodes.text()[row]!r} "
                 f"{self.spans.show(self.span[row])} with the cutoff "
-                f"{calendar.show(self.origin[row])}. Keep one plan for each cutoff, and pass plans "
-                f"without the column {CUTOFF!r} one by one."
+                f"{calendar.show(self.origin[row])}, in plan number {self.number[row] + 1} and "
+                f"number {self.number[example[cell[row]]] + 1}. Keep one plan for each cutoff, and "
+                f"pass plans without the column {CUTOFF!r} one by one."
             )
 
 
@@ -124,23 +129,41 @@ def check_plan(table: Table, time_col: str) -> None:
     require_columns(table, ["unique_id", time_col, "forecast"], "Pass plans as they were written.")
 
 
-def plan_frequency(tables: Sequence[Table], time_col: str) -> str | int | None:
-    """Give the length of the plans' periods, or None if they have sums, or only one date."""
-    stamps = [
+def shared_frequency(tables: Sequence[Table], sales: Table, time_col: str) -> str | int | None:
+    """Give the length of a period, which the plans show if the sales have only one."""
+    planned = _frequency(
         Times.read(table, name).wall
         for table in tables
         for name in (time_col, CUTOFF)
         if name in table.columns and END not in table.columns
-    ]
+    )
+    sold = _frequency([Times.read(sales, time_col).wall])
     if (
-        len({own.dtype for own in stamps}) != 1
-        or len(dates := np.unique(np.concatenate(stamps))) < 2
+        planned is not None
+        and sold is not None
+        and (planned.days > sold.days or (not sold.dated and planned.step > sold.step))
     ):
+        raise ValueError(
+            f"The plans' dates come {planned}, and those of the sales {sold}. Add the sales up to "
+            "the plans' periods. If the plans just have some of their steps, pass "
+            + parameter("freq", _spelled(sold))
+            + "."
+        )
+    return None if planned is None else _spelled(planned)
+
+
+def _frequency(stamps: Iterable[Array]) -> Calendar | None:
+    """Infer the calendar of some columns' dates, if there are several and of one type."""
+    found = list(stamps)
+    if len({own.dtype for own in found}) != 1 or len(dates := np.unique(np.concatenate(found))) < 2:
         return None
-    calendar = infer_calendar(Times.from_column(new_column(dates, None)), None)
+    return infer_calendar(Times.from_column(new_column(dates, None)), None)
+
+
+def _spelled(calendar: Calendar) -> str | int:
     if calendar.unit == "microsecond":
         return f"{calendar.step // 1_000_000}s"
-    return calendar.step if not calendar.dated else f"{calendar.step}{calendar.unit[0].upper()}"
+    return f"{calendar.step}{calendar.unit[0].upper()}" if calendar.dated else calendar.step
 
 
 def plan_levels(tables: Sequence[Table], columns: Sequence[str]) -> list[list[str]]:

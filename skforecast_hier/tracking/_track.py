@@ -16,6 +16,7 @@ from skforecast_hier._panel import (
     Spans,
     as_list,
     as_table,
+    group,
     new_frame,
     require_columns,
 )
@@ -27,7 +28,7 @@ from skforecast_hier.hierarchy._levels import tag_columns
 from skforecast_hier.metrics._scales import SCALES, scales_of_sums
 from skforecast_hier.tracking._actuals import Actuals
 from skforecast_hier.tracking._exceptions import exceptions
-from skforecast_hier.tracking._plans import Plans, check_plan, plan_frequency, plan_levels
+from skforecast_hier.tracking._plans import Plans, check_plan, plan_levels, shared_frequency
 
 
 @validate_params(
@@ -135,7 +136,7 @@ def track(
         id_cols,
         time_col,
         [name for name in tags if name in table.columns],
-        freq or plan_frequency(tables, time_col),
+        freq or shared_frequency(tables, table, time_col),
     )
     rows = replace(rows, calendar=(calendar := replace(rows.calendar, dated_by_end=label == "end")))
     found = Plans.read(tables, calendar, time_col, ["level", "unique_id", *id_cols, *tags])
@@ -144,7 +145,7 @@ def track(
     )
 
     period, step = _steps(found, calendar)
-    values = _compared(found, actuals, step, gaps)
+    values = _compared(found, actuals, step)
     backend, periods = tables[0].implementation, Periods.of_spans(found.spans, calendar, 1, 0)
     columns: dict[str, Any] = found.keys | {CUTOFF: calendar.write(found.origin, backend)}
     if found.has_ends:
@@ -171,20 +172,21 @@ def _steps(plans: Plans, calendar: Calendar) -> tuple[Ints, Ints]:
     if not plans.has_ends:
         return period, period - plans.origin
     step = np.empty(len(period), dtype=np.intp)
-    for origin in np.unique(plans.origin):
-        own = plans.origin == origin
+    plan, _ = group([plans.number, plans.origin - first], len(period))
+    for number in np.unique(plan):
+        own = plan == number
         step[own] = 1 + np.unique(plans.span[own], return_inverse=True)[1]
     return period, step
 
 
-def _compared(plans: Plans, actuals: Actuals, step: Ints, gaps: str) -> dict[str, Floats]:
+def _compared(plans: Plans, actuals: Actuals, step: Ints) -> dict[str, Floats]:
     """Give the actuals, the plans' numbers, and what follows from both."""
-    values, previous = {"y": actuals.by_row(plans, gaps)}, plans.previous_forecast()
+    values, previous = {"y": actuals.by_row(plans)}, plans.previous_forecast()
     values |= {name: own for name, own in plans.values.items() if name != "y"}
     values |= {"previous_forecast": previous, "revision": values["forecast"] - previous}
     lost = actuals.left_out(plans, values["forecast"])
     for name in quantile_columns(values):
-        values[name] = values[name] - lost
+        values[name] = np.maximum(values[name] - lost, np.minimum(values[name], 0))
     for name in {"forecast", "base_forecast", BEFORE_OVERRIDES} & set(values):
         values[name] = values[name] - actuals.left_out(plans, values[name])
     if BEFORE_OVERRIDES in values:

@@ -16,6 +16,6 @@ def run(tmp_path, monkeypatch, capsys):
             main()
         if stop.value.code:
             raise SystemExit(stop.value.code)
-        return capsys.readouterr().out
+        return "".join(capsys.readouterr())
 
     return run

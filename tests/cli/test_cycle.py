@@ -175,3 +175,31 @@ def test_mistakes_with_a_saved_forecaster_lose_nothing(run, saved):
         with pytest.raises(SystemExit, match=message):
             run(line)
     assert Path("chain.skh").read_bytes() == before
+
+
+def test_a_late_line_does_not_replace_its_week_unless_that_is_meant(run):
+    till_lines(PAST).to_csv("lines.csv", index=False)
+    run(f"forecast lines.csv {LINES} --horizon 2 --save shop.skh")
+    late = till_lines(PAST[PAST.ds == PAST.ds.max()].nlargest(1, "y"), [0])
+    pd.concat([late, till_lines(WEEKS[0])]).to_csv("week.csv", index=False)
+    with pytest.raises(SystemExit, match=f"1 series .*{late.sku.item()}.*--restate"):
+        run("update shop.skh week.csv")
+    assert "Restated 1 values" in run("update shop.skh week.csv --restate")
+
+
+def test_rules_change_with_a_refit_and_the_history_can_be_written_out(run, saved):
+    run("update chain.skh --refit --rule spike_ratio=none --kind promo=state")
+    rules = sh.load_forecaster("chain.skh").rules
+    assert (rules.spike_ratio, rules.covariate_kinds) == (None, {"promo": "state"})
+    run("check chain.skh --history all.parquet")
+    assert pd.read_parquet("all.parquet").y.sum() == PAST.y.sum()
+
+
+def test_order_goes_on_without_unknown_series_and_names_what_it_leaves(run, saved):
+    stock = pd.DataFrame(
+        {"unique_id": [*PAST.unique_id.unique(), "launch"], "on_hand": 0, "in_transit": 5}
+    )
+    stock.to_csv("stock.csv", index=False)
+    printed = run("order chain.skh --stock stock.csv --lead-time 1 --service-level 0.9")
+    assert "of the 16 series" in printed
+    assert all(f"'{name}'" in printed for name in ("launch", "in_transit"))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import skforecast_hier as sh
 from skforecast_hier import (
     HierarchicalForecaster,
     ReconcilerTransformer,
@@ -286,3 +287,15 @@ def test_a_text_promotion_that_is_usually_on_is_not_carried_forward():
     )
     model = fitted(frame.assign(y=frame.y * np.where(frame.deal == "flyer", 3, 1)))
     assert model.forecast().forecast[0] == pytest.approx(160, rel=0.2)
+
+
+def test_a_first_year_that_starts_and_ends_in_its_peak_does_not_explode_where_it_wraps():
+    weeks = np.arange(51)
+    peak = 1 + 4 * np.exp(-weeks / 2) + 9 * np.exp((weeks - 50) / 6)
+    table = pd.DataFrame(
+        {"ds": pd.date_range("2023-12-04", periods=51, freq="7D"), "rate": 50 * peak}
+    )
+    table = table.merge(pd.DataFrame({"unique_id": range(20)}), how="cross")
+    y = np.random.default_rng(0).poisson(table.pop("rate"))
+    plan = sh.HierarchicalForecaster(levels=[[]], horizon=4).fit(table, y).forecast()
+    assert plan.forecast[:4].max() < 1.25 * y[-20:].sum()

@@ -183,6 +183,40 @@ def test_the_stored_history_fits_as_the_whole_table_does(gaps, partition_by, n_n
     )
 
 
+@pytest.mark.parametrize(
+    "first", [["none", "tv", "web"], ["none", "tv"], [None, "tv"], ["none"], [None]]
+)
+def test_an_update_keeps_the_words_that_are_new(first):
+    words = np.array(first, dtype=object)[TABLE.index % 7 % len(first)]
+    table = TABLE.assign(advert=np.where(TABLE.index.isin(LATER.index[::3]), "radio", words))
+    past, later = cut(table, 2)
+    forecaster = fit(
+        past, covariates=["advert"], features=[sh.LagFeatures(3), sh.CovariateFeatures()]
+    )
+    X, _ = forecaster.update(later.drop(columns="y"), later.y).sales_table()
+    assert X.advert.astype(object).value_counts().to_dict() == table.advert.value_counts().to_dict()
+    assert np.isfinite(forecaster.forecast().forecast).all()
+
+
+class KeepsAFrame(sh.SmoothingModel):
+    def fit(self, history):
+        self.table_ = pd.DataFrame({"size": [3, 1]}, index=[7, 2])
+        return self
+
+
+def test_a_frame_in_a_users_model_is_refused_and_not_altered(path):
+    with pytest.raises(TypeError, match="DataFrame.*Keep arrays"):
+        fit(models=[("own", KeepsAFrame())]).save(path)
+
+
+def test_the_parameters_keep_what_a_clone_keeps(path):
+    steps = make_pipeline(SimpleImputer(), StandardScaler(), Ridge()).set_output(transform="pandas")
+    fit(estimator=steps, covariates=pd.Index(["promo"])).save(path)
+    loaded = sh.load_forecaster(path, horizon=2)
+    assert isinstance(loaded.estimator[0].fit_transform([[1.0]]), pd.DataFrame)
+    assert list(loaded.covariates) == ["promo"]
+
+
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_every_version_of_the_format_opens_whole(version):
     with pytest.warns(UserWarning, match="fitted again from its history"):

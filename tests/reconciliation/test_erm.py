@@ -31,7 +31,9 @@ def test_the_correction_is_a_ridge_regression_of_the_residuals(seed):
     base = actual * rng.lognormal(-0.2, 0.2, actual.shape)
     model = sh.ReconcilerTransformer(hierarchy, method="erm").fit(base[:6], actual[:6])
     series = base[:, hierarchy.is_series]
-    features = (base - hierarchy.sum_up(series) * ~hierarchy.is_series) * model._correction.scale
+    features = (
+        base - hierarchy.sum_up(series) * ~hierarchy.is_series
+    ) * model._method.correction.scale
     ridge = Ridge(model.shrinkage_, fit_intercept=False, solver="svd")
     ridge.fit(features[:6], (actual - base)[:6, hierarchy.is_series])
     expected = hierarchy.sum_up(series[6:] + ridge.predict(features[6:]))

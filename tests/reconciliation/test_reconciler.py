@@ -157,7 +157,7 @@ def test_launches_count_observed_periods_and_are_not_trusted_most():
     model = ReconcilerTransformer(hierarchy, method="mint_shrink")
     model.fit(np.ones((1, 7)), residuals=residuals)
     assert_allclose(model.variances_, [25, 1, 9, 4, 4, 4, 4])
-    W = model._covariance.dense()
+    W = model._method.covariance.dense()
     assert_allclose(np.diag(W), model.variances_)
     assert np.linalg.eigvalsh(W).min() > 0
 

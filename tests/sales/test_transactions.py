@@ -76,3 +76,10 @@ def test_a_weekday_that_the_lines_do_not_reach_is_open_unless_the_open_days_are_
         sh.aggregate_transactions(lines, freq="W")
     weekdays = ["Mon", "tue", "Wednesday", "Thu", "Fri"]
     assert sh.aggregate_transactions(lines, freq="W", open_days=weekdays).y.tolist() == [120]
+
+
+def test_open_days_without_lines_in_the_last_period_are_named():
+    times = pd.date_range("2024-03-04", "2024-03-24 23:00", freq="h")
+    lines = pd.DataFrame({"unique_id": "tea", "ds": times[times.day != 20], "y": 1})
+    with pytest.warns(sh.SalesDataWarning, match="no lines on '2024-03-20'"):
+        sh.aggregate_transactions(lines, freq="W")

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -90,6 +92,26 @@ def test_unavailable_series_are_not_scored():
     assert_allclose(by_level, by_level.iloc[[0] * 4])
 
 
+def test_an_aggregate_is_scored_only_on_what_its_forecast_and_its_actual_share():
+    plan, recent = PLANS[0], TABLE[(TABLE.store == "S1") & (TABLE.ds >= WEEKS[60])]
+    tracked = sh.track(plan, recent, gaps="missing").set_index("unique_id")
+    scored = tracked[tracked.level == "bottom"].dropna(subset="y").groupby("ds").forecast.sum()
+    assert_allclose(tracked.forecast["total"], scored)
+    tracked = sh.track(
+        plan[plan.level != "bottom"], TABLE.assign(ok=TABLE.store == "S1"), available_col="ok"
+    )
+    assert tracked.y.notna().tolist() == (tracked.store == "S1").tolist()
+
+
+@pytest.mark.parametrize("period", [None, 2])
+def test_a_plan_with_a_time_zone_survives_a_text_file(period):
+    sales = TABLE.assign(ds=TABLE.ds.dt.tz_localize("Europe/Berlin"))
+    plan = fitted(cut(sales, 6)[0], 6, levels=LEVELS).forecast(period=period)
+    assert_frame_equal(
+        sh.track(pd.read_csv(io.StringIO(plan.to_csv(index=False))), sales), sh.track(plan, sales)
+    )
+
+
 def test_exceptions_rank_small_and_large_sellers_by_their_own_noise():
     rng = np.random.default_rng(0)
     means = {"large": 5000, "collapse": 40, "boom": 5, "gone": 12} | {
@@ -136,7 +158,12 @@ def test_exceptions_rank_small_and_large_sellers_by_their_own_noise():
         ([PLANS[0]] * 2, TABLE, "two rows for 'total'"),
         (PLANS, TABLE.assign(unique_id="0" + TABLE.unique_id), "nothing like the plans'"),
         (PLANS, TABLE.assign(ds=TABLE.ds + pd.Timedelta(days=1)), "irregular"),
-        (PLANS, pd.concat([TABLE, TABLE.assign(ds=TABLE.ds + pd.Timedelta(days=1))]), "irregular"),
+        (
+            PLANS,
+            pd.concat([TABLE, TABLE.assign(ds=TABLE.ds + pd.Timedelta(days=1))]),
+            "Add the sales up",
+        ),
+        (PLANS[0][PLANS[0].ds == WEEKS[62]], TABLE, "some of their steps, pass freq='7D'"),
         (PLANS[0].drop(columns="forecast"), TABLE, "'forecast' is missing"),
         (PLANS[0].query("level != 'bottom'"), TABLE.drop(columns="store"), "which 'store' each"),
         ([], TABLE, "plans is empty"),
