@@ -220,7 +220,8 @@ class Inputs:
         if unused := source.others([*self._text, "unique_id", *numbers, *due]):
             message = (
                 f"No use is made of the stock's {listing(unused, 12)}. Call deliveries due_1, "
-                "due_2 and so on, and name any setting's column in its option, as in --pack-size case."
+                "due_2 and so on, and name any setting's column in its option, as in "
+                "--pack-size case."
             )
             self.remarks.append(Remark("unused_column", message, len(unused), is_material=True))
         keys = ["unique_id"] if is_labelled else options.ids

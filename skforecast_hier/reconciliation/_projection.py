@@ -49,7 +49,7 @@ class Projection:
             loadings[:, column] = hierarchy.constraint_matrix @ error
         self.solved = self.diagonal.normal.solve(loadings)
         capacitance = np.eye(loadings.shape[1]) + loadings.T @ self.solved
-        self.capacitance = linalg.lu_factor(capacitance, check_finite=False)
+        self.capacitance, self.pivots = linalg.lu_factor(capacitance, check_finite=False)
 
     def with_variances(self, diagonals: Floats) -> Callable[[Floats], Floats]:
         """Give the `DiagonalProjection.force` for other variances, with a row for each period."""
@@ -65,7 +65,8 @@ class Projection:
 
     def common_errors(self, rhs: Floats) -> Floats:
         """Solve ``(I + U' C' (C D C')⁻¹ C U) z = rhs`` for each row."""
-        return linalg.lu_solve(self.capacitance, rhs.T, check_finite=False).T
+        # SciPy shifts the pivots in place while it solves, so each thread needs its own.
+        return linalg.lu_solve((self.capacitance, self.pivots.copy()), rhs.T, check_finite=False).T
 
     def __call__(self, base: Floats) -> Floats:
         """Reconcile each row of `base`."""
