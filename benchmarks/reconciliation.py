@@ -10,6 +10,7 @@ import subprocess
 import sys
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -198,13 +199,15 @@ def million():
 
 
 def growth():
-    header("Nodes", "`mint_shrink`, s", "Over M5's", "Peak memory, GB", "With ≥ 0, s")
+    header("Nodes", "`mint_shrink`, s", "Over M5's", "Memory beyond the inputs, GB", "With ≥ 0, s")
     first = None
     for shape in [(3049, 10), (20_000, 50)]:
         hierarchy = Hierarchy.from_frame(m5_tags(*shape), M5_LEVELS)
         arguments = (hierarchy, *demand(hierarchy, 24, 6))
+        Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from what is held
+        inputs = peak_gb()
         free = seconds(lambda a=arguments: on_arrays(*a, method="mint_shrink"))
-        first, memory = first or free, peak_gb()
+        first, memory = first or free, peak_gb() - inputs
         exact = seconds(lambda a=arguments: on_arrays(*a, method="mint_shrink", nonnegative=True))
         row(f"{hierarchy.n_nodes:,}", free, free / first, memory, exact)
 

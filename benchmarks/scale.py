@@ -105,7 +105,8 @@ if __name__ == "__main__":
     if "cycle" in parts:
         steps = ["Fit, s", "Save, s", "File, MB", "Load, s", "Update, s", "Plan, s"]
         header("Series", *steps, "The last three, over the fit")
-        row("50,000", *alone(cycle, 50_000))
+        runs = sorted((alone(cycle, 50_000) for _ in range(3)), key=lambda run: run[-1])
+        row("50,000", *runs[1])
     if "dask" in parts:
         from distributed import LocalCluster
 

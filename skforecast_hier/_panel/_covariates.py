@@ -23,6 +23,10 @@ REGULAR_PERIODS = 13
 LARGEST_COUNT = 31
 #: A covariate is known only where something sold if it lacks in this share of this many zeros.
 _EXPORT_SHARE, _EXPORT_ZEROS = 0.95, 30
+#: A tag's series share a covariate only if each of its values is in this many rows on average.
+_LEAST_REPEATS = 1.2
+#: This many rows show of most columns that they differ within a series and between series.
+_PROBED_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,8 +139,7 @@ class Covariate:
             given = np.where(given == 0, np.nan, given)
         if shared:
             by_date = np.full(rows.shape[1], np.nan, dtype=given.dtype)
-            by_date[rows.period] = given
-            if np.array_equal(by_date[rows.period], given, equal_nan=True):
+            if _depends_only_on(rows.period, given, by_date):
                 return by_date[None]
         return rows.grid(given)
 
@@ -262,8 +265,19 @@ def _checked(spelling: Spelling, column: Column, rows: Rows, kind: str | None) -
 def _is_attribute(given: Floats, rows: Rows) -> bool:
     """Whether a column differs between series, but never within one, like a brand."""
     own = np.full(len(rows.keys), np.nan, dtype=given.dtype)
-    own[rows.series] = given
-    return len(np.unique(own)) > 1 and np.array_equal(own[rows.series], given, equal_nan=True)
+    return _depends_only_on(rows.series, given, own) and len(np.unique(own)) > 1
+
+
+def _depends_only_on(groups: Ints, given: Floats, out: Floats) -> bool:
+    """Write each group's value to `out`, and tell whether all its rows have that one.
+
+    Most columns are ruled out by their first rows, which spares reading the rest.
+    """
+    for part in slice(_PROBED_ROWS), slice(None):
+        out[groups[part]] = given[part]
+        if not np.array_equal(out[groups[part]], given[part], equal_nan=True):
+            return False
+    return True
 
 
 def _stays_put(given: Floats, sold: Mask, rows: Rows) -> bool:
@@ -282,19 +296,27 @@ def _copy_from_siblings(values: Floats, rows: Rows, after_first_row: bool = True
     begun = np.maximum.accumulate(rows.present, axis=1) if after_first_row else True
     if not (absent := begun & ~rows.present & np.isnan(values)).any():
         return
-    given = values.reshape(-1)[rows.cells]
-    sample = np.flatnonzero(rows.period == rows.period[len(rows) // 2])
+    probe = np.flatnonzero(rows.present[:, period := rows.period[len(rows) // 2]])
     for groups in sorted(rows.keys.groupings()[1:], key=np.max):
         shared = np.full((groups.max() + 1, values.shape[1]), np.nan, dtype=values.dtype)
-        shared[groups[rows.series[sample]], 0] = given[sample]
-        if not np.array_equal(
-            shared[groups[rows.series[sample]], 0], given[sample], equal_nan=True
-        ):
-            continue  # one period rules most tags out
-        shared[:, 0] = np.nan
-        cells = groups[rows.series], rows.period
-        shared[cells] = given
-        repeated = len(given) > 1.2 * np.count_nonzero(~np.isnan(shared))
-        if repeated and np.array_equal(shared[cells], given, equal_nan=True):
-            np.copyto(values, shared[groups], where=absent)
+        # One period rules most tags out.
+        if _depends_only_on(
+            groups[probe], values[probe, period], shared[:, 0].copy()
+        ) and _is_shared(values, rows, groups, shared):
+            series, period = np.nonzero(absent)
+            values[series, period] = shared[groups[series], period]
             return
+
+
+def _is_shared(values: Floats, rows: Rows, groups: Ints, shared: Floats) -> bool:
+    """Write each group's values to `shared`, and tell whether several series have just those."""
+    for block in blocks(*values.shape):
+        series, period = np.nonzero(rows.present[block])
+        shared[groups[block][series], period] = values[block][series, period]
+    if len(rows) <= _LEAST_REPEATS * np.count_nonzero(~np.isnan(shared)):
+        return False
+    for block in blocks(*values.shape):
+        own, theirs = values[block], shared[groups[block]]
+        if (rows.present[block] & (own != theirs) & ~(np.isnan(own) & np.isnan(theirs))).any():
+            return False
+    return True

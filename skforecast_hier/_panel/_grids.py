@@ -73,6 +73,19 @@ def discounted_sums(values: Floats, half_lives: Any) -> Floats:
     return sums.reshape(len(decays), *padded.shape)[..., :n_periods]
 
 
+def discounted_sums_at(values: Floats, half_lives: Floats, series: Ints, period: Ints) -> Floats:
+    """Give the `discounted_sums` of some cells, with a row for each half-life."""
+    wanted = np.flatnonzero(np.bincount(period))
+    if len(wanted) > _CHUNK:
+        return discounted_sums(values, half_lives)[:, series, period]
+    lags = wanted[:, None] - np.arange(values.shape[1])  # a few periods are a few weighted sums
+    weights = (lags >= 0) * 0.5 ** (np.abs(lags) / half_lives[:, None, None])
+    sums = weights.reshape(-1, values.shape[1]) @ values.T
+    return sums.reshape(len(half_lives), len(wanted), len(values))[
+        :, np.searchsorted(wanted, period), series
+    ]
+
+
 def _decay_matrices(decays: Floats, size: int) -> Floats:
     """Give ``decay ** (t - u)`` in row u and column t, and 0 where t comes before u."""
     lags = np.arange(size) - np.arange(size)[:, None]
@@ -81,13 +94,22 @@ def _decay_matrices(decays: Floats, size: int) -> Floats:
 
 def zero_filled(values: Floats) -> Floats:
     """Replace NaN by 0."""
-    return np.where(np.isnan(values), 0, values)
+    filled = np.array(values)
+    filled[np.isnan(values)] = 0
+    return filled
 
 
 def ratio(numerator: Any, denominator: Any, default: Any = np.nan) -> Floats:
     """Divide, with `default` where the denominator is zero."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(denominator != 0, np.true_divide(numerator, denominator), default)
+        quotient = np.true_divide(numerator, denominator)
+    is_plain = (
+        isinstance(quotient, np.ndarray) and np.result_type(quotient, default) == quotient.dtype
+    )
+    if not is_plain or np.ndim(default):
+        return np.where(denominator != 0, quotient, default)
+    np.copyto(quotient, default, where=np.equal(denominator, 0))  # this spares a second array
+    return quotient
 
 
 def observed_mean(values: Floats, axis: int = 1, default: Any = np.nan) -> Floats:

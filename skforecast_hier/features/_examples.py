@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from skforecast_hier._panel._grids import blocks
 from skforecast_hier._panel._panel import Panel
 from skforecast_hier._threads import in_threads
-from skforecast_hier._typing import Array, Ints
+from skforecast_hier._typing import Array, Floats, Ints, Mask
+from skforecast_hier.features._trailing import SalesAsOf
 
 Features: TypeAlias = dict[str, Array]
 
@@ -31,9 +32,19 @@ class Examples:
     period: Ints
     origin: Ints
     scale: Any = 1
+    _looked_back: list[SalesAsOf] = field(default_factory=list, repr=False)
 
     def __len__(self) -> int:
         return len(self.series)
+
+    def sales_as_of(self, sales: Floats, outage: Mask | None) -> SalesAsOf:
+        """Look back from the rows' origins, with running sums that all features of them share."""
+        same = (
+            own for own in self._looked_back if own.values is sales and own.origin is self.origin
+        )
+        if (found := next(same, None)) is None:
+            self._looked_back.append(found := SalesAsOf(sales, outage, self.series, self.origin))
+        return found
 
     def take(self, rows: Any, first_series: int = 0) -> Self:
         """Select rows, and count their series from `first_series`."""

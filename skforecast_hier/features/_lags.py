@@ -28,7 +28,7 @@ from skforecast_hier._typing import Ints
 from skforecast_hier.features import _lag_columns as formulas
 from skforecast_hier.features._base import PanelFeatures
 from skforecast_hier.features._examples import Examples, Features
-from skforecast_hier.features._trailing import SalesAsOf, spans
+from skforecast_hier.features._trailing import spans
 
 EXTRAS = ("seasons", "events", "activity")
 
@@ -200,7 +200,7 @@ class LagFeatures(PanelFeatures):
 
     def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         panel = self._with_own_season(panel)
-        sales = SalesAsOf(panel.sales, panel.outage, examples.series, examples.origin)
+        sales = examples.sales_as_of(panel.sales, panel.outage)
         amounts = {f"lag{lag}": sales.value(examples.origin + 1 - lag) for lag in self.lags_}
         amounts |= {f"mean{width}": sales.mean(examples.origin, width) for width in self.windows_}
         others = {}

@@ -21,8 +21,6 @@ from skforecast_hier.models import BaseModel, History
 
 #: The term that every explanation starts from.
 START_TERM = "recent level"
-#: With this many cells of history, one model's forecast keeps all the cores busy by itself.
-_CELLS_FOR_ALL_CORES = 2_000_000
 
 
 class EnsembleSpec(NamedTuple):
@@ -100,7 +98,6 @@ class Ensemble:
             lambda name: _forecast(self.models[name], history, origin)[0],
             [(name,) for name, weight in self.weights.items() if weight],
             self.models,
-            at_once=history.sales.size < _CELLS_FOR_ALL_CORES,
         )
         return self.blend(forecasts), forecasts
 
@@ -132,16 +129,14 @@ class Ensemble:
         return dict(terms)
 
 
-def _run_models(
-    function: Any, tasks: list[Any], models: dict[str, BaseModel], at_once: bool = True
-) -> list[Any]:
+def _run_models(function: Any, tasks: list[Any], models: dict[str, BaseModel]) -> list[Any]:
     """Call ``function(*task)`` for tasks that begin with a model's name, at once if it allows."""
 
     def run(task: tuple[Any, ...]) -> Any:
         with naming_failures("model", task[0]):
             return function(*task)
 
-    together = [task for task in tasks if at_once and models[task[0]].runs_in_threads()]
+    together = [task for task in tasks if models[task[0]].runs_in_threads()]
     results = dict(zip(together, in_threads(run, together), strict=True))
     return [results[task] if task in results else run(task) for task in tasks]
 

@@ -16,7 +16,7 @@ Harvey and Fernandes (1989), "Time series models for count or qualitative observ
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, discounted_sums, ratio, zero_filled
+from skforecast_hier._panel import Calendar, discounted_sums_at, ratio, zero_filled
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._examples import Examples
 from skforecast_hier.features._trailing import SalesAsOf, spans
@@ -65,11 +65,11 @@ def rates_at_origins(history: History, sales: SalesAsOf, examples: Examples) -> 
     grids = zero_filled(history.sales), np.where(np.isnan(history.sales), 0, season).astype(float)
     series, origin, resumed = examples.series, examples.origin, sales.last_sale.clip(0)
     memories = half_lives(history.calendar)
-    sums = np.array([discounted_sums(grid, memories)[:, series, origin] for grid in grids])
+    sums = np.array([discounted_sums_at(grid, memories, series, origin.clip(0)) for grid in grids])
     struck = history.outage.sum(axis=1) > 0  # few series are, so only they are summed again
     lost, own = grids[1][struck] * history.outage[struck], struck[series]
-    at_resumption = discounted_sums(lost, memories)[
-        :, np.cumsum(struck)[series[own]] - 1, resumed[own]
-    ]
+    at_resumption = discounted_sums_at(
+        lost, memories, np.cumsum(struck)[series[own]] - 1, resumed[own]
+    )
     sums[1][:, own] -= at_resumption * 0.5 ** ((origin - resumed)[own] / memories[:, None])
     return steadied_rates(sums[0], sums[1], memories, usual_exposure(season)[series])

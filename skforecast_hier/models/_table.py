@@ -9,7 +9,6 @@ from skforecast_hier._typing import Floats
 from skforecast_hier.features._base import PanelFeatures
 from skforecast_hier.features._examples import Examples, Features, in_blocks, joined, safe_name
 from skforecast_hier.features._lag_columns import LIFETIME_FLOOR, recent_rate
-from skforecast_hier.features._trailing import SalesAsOf
 from skforecast_hier.models._history import History
 from skforecast_hier.models._rates import rates_at_origins
 
@@ -89,7 +88,7 @@ class TableBuilder:
     def _scale_and_season(self, history: History, examples: Examples) -> tuple[Floats, Features]:
         """Give each row's scale, and the columns that say what the season does."""
         amounts = np.abs(history.sales) if history.signed else history.sales
-        sales = SalesAsOf(amounts, history.outage, examples.series, examples.origin)
+        sales = examples.sales_as_of(amounts, history.outage)
         index, least = history.season[examples.series, examples.period], _LEAST_SCALE * self.unit
         if not self.seasonal:
             # Days and hours get the index as a feature, because lags miss a weekly profile's drift.

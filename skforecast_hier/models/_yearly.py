@@ -35,6 +35,7 @@ from skforecast_hier._panel import (
     zero_filled,
 )
 from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
+from skforecast_hier._threads import in_threads, thread_count
 from skforecast_hier._typing import Floats, Ints
 
 #: Steady series can trust their own past, and noisy ones cannot, so each class has its own shares.
@@ -89,15 +90,18 @@ class YearlyIndex:
         self.trend = in_series_blocks(lambda own: zero_filled(centred_mean(own, self.year)), sales)
         sales[~(self.trend > 0)] = 0
 
-        self.pooled: list[tuple[Ints, Floats]] = []
-        for number, groups in enumerate(panel.keys.groupings()):
+        def of_groups(groups: Ints) -> list[tuple[Ints, Floats]]:
             members = indicator(groups)
             sums = members @ sales, members @ self.trend
             totals, nearest = ([self._other_years(v, n) for v in sums] for n in (None, 1))
-            widths = [1, self.wide] if number == 0 else sorted({1, cycle})
-            self.pooled += [(groups, _excess(totals, width)) for width in widths]
-            self.pooled.append((groups, _excess(nearest, cycle)))
-        self.pooled = [(groups, excess.astype(np.float32)) for groups, excess in self.pooled]
+            widths = sorted({1, cycle}) if groups.any() else [1, self.wide]
+            found = [*(_excess(totals, width) for width in widths), _excess(nearest, cycle)]
+            return [(groups, excess.astype(np.float32)) for excess in found]
+
+        by_grouping = in_threads(
+            of_groups, panel.keys.groupings(), thread_count(cells=sales.size) > 1
+        )
+        self.pooled = [source for sources in by_grouping for source in sources]
         weekends = weekend_share(panel.calendar, self.length)
         years = self._other_years(np.ones((1, self.n_periods)))
         self.weekends = weekends - ratio(
@@ -107,7 +111,7 @@ class YearlyIndex:
 
     def _other_years(self, values: Floats, reach: int | None = None) -> Floats:
         """Sum each cell's values up to `reach` years before and after. The nearest count most."""
-        sums = np.zeros((len(values), self.length))
+        sums = np.zeros((len(values), self.length), values.dtype)
         for back, weight in list(self.backs.items())[:reach]:
             weighted = weight * values
             sums[:, back : back + self.n_periods] += weighted[:, : self.length - back]
@@ -115,7 +119,7 @@ class YearlyIndex:
         return sums
 
     def _evidence(self, series: Ints | slice) -> _Evidence:
-        trend, sold = self.trend[series], self.sales[series]
+        trend, sold = (grid[series].astype(np.float32) for grid in (self.trend, self.sales))
         own = self._other_years(sold), self._other_years(trend)
         own_sources = [_excess(own, width) for width in (self.cycle, self.wide)]
         sources = np.empty((2 + len(self.pooled), len(sold), self.length), np.float32)
@@ -123,7 +127,9 @@ class YearlyIndex:
         for source, (groups, excess) in zip(sources[2:], self.pooled, strict=True):
             excess.take(groups[series], axis=0, out=source, mode="clip")  # this mode has no buffer
         target = ratio(sold, trend, 1) - 1
-        weight = trend * 0.5 ** (np.arange(self.n_periods, 0, -1) / (5 * self.year))
+        weight = trend * 0.5 ** (
+            np.arange(self.n_periods, 0, -1, dtype=np.float32) / (5 * self.year)
+        )
         jumps = np.diff(target - sources[2:, :, : self.n_periods].mean(axis=0), axis=1)
         return _Evidence(
             sources,
@@ -134,7 +140,7 @@ class YearlyIndex:
 
     def _weigh_sources(self, sample: Ints) -> None:
         """Regress on the sources, apart for steady and for noisy series."""
-        sources, target, weight, noise = self._evidence(sample)
+        sources, target, weight, noise = (own.astype(np.float64) for own in self._evidence(sample))
         order = np.argsort(noise, kind="stable")
         mass = np.cumsum(np.sqrt(self.trend[sample].mean(axis=1))[order])
         cuts = np.searchsorted(mass, mass[-1] * np.arange(1, _NOISE_CLASSES) / _NOISE_CLASSES)
@@ -156,16 +162,17 @@ class YearlyIndex:
         moves = np.stack(
             [pooled, sources[0] - pooled, *(self.weekends[:, None] * (1 + pooled))],
             axis=1,
-            dtype=np.float64,
+            dtype=np.float32,
         )
         errors, past = target - pooled[:, : self.n_periods], moves[..., : self.n_periods]
         weight = ratio(weight, weight.max(axis=1, keepdims=True), 0)
-        weighted, unexplained = past * weight[:, None], errors.astype(np.float64, copy=False)
+        weighted, unexplained = past * weight[:, None], errors
         gram, prior = weighted @ past.mT, np.diag(self.cycle / _PRIOR_SPREAD[: moves.shape[1]] ** 2)
+        moments = weighted @ errors[..., None]
         for _ in range(3):  # the better the fit, the less noise there is to shrink for
             variance = ratio((weight * unexplained**2).sum(axis=1), weight.sum(axis=1), 1) + 1e-9
-            steps = np.linalg.solve(
-                gram + variance[:, None, None] * prior, weighted @ errors[..., None]
+            steps = np.linalg.solve(gram + variance[:, None, None] * prior, moments).astype(
+                np.float32
             )
             unexplained = errors - (steps.mT @ past)[:, 0]
         return (1 + pooled + (steps.mT @ moves)[:, 0]).clip(LEAST_INDEX)

@@ -35,8 +35,10 @@ _STIFF, _STIFF_ON_SERIES, _SOFT, _STIFFEST = 1e7, 1e11, 1.0, 1e12
 #: springs are wrong, and then there is no use in going on.
 _EXACT, _ROUGH = 1e-26, 1e-5
 _TOLERANCE, _ROUNDING = 1e-12, 1e-9  # as shares of a period's largest forecast
-#: Periods are solved together up to this many cells, which stay in the processor's cache.
-_CELLS_AT_ONCE = 130_000
+#: Periods are solved together up to the first number of cells, which stay in the processor's cache.
+#: Each group reads all of W's low rank, so with a long history of residuals it takes a cell for
+#: each `_FACTOR_CELLS` of that, up to the second number.
+_CELLS_AT_ONCE, _FACTOR_CELLS = (130_000, 1_500_000), 8
 
 
 class ConflictError(ValueError):
@@ -122,7 +124,8 @@ def project_within(projection: Projection, base: Floats, lower: Floats, upper: F
         )
         _solve(projection, state, out=forecast)
 
-    in_threads(solve, blocks(len(outside), base.shape[1], _CELLS_AT_ONCE))
+    cells = np.clip(projection.covariance.factor.size // _FACTOR_CELLS, *_CELLS_AT_ONCE)
+    in_threads(solve, blocks(len(outside), base.shape[1], int(cells)))
     return np.clip(forecast, lower, upper)
 
 

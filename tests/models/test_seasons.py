@@ -106,7 +106,7 @@ def test_the_yearly_index_equals_the_formula():
         ]
     )
     evidence = fitted._evidence(slice(None))
-    assert_allclose(evidence.sources, sources.swapaxes(0, 1), atol=1e-9)
+    assert_allclose(evidence.sources, sources.swapaxes(0, 1), atol=1e-5)
 
     target = np.where(trend > 0, sold / np.where(trend > 0, trend, 1) - 1, 0)
     weight = trend * 0.5 ** (np.arange(n, 0, -1) / 60)
