@@ -5,15 +5,16 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
 import sklearn
 
-import skforecast_hier
 from skforecast_hier._replacing import replacing
 from skforecast_hier._storage import Writer
+from skforecast_hier._storage._trust import PACKAGE
 from skforecast_hier.forecasting._fitting import FittedHierarchy
 from skforecast_hier.sales._stored import stored_history
 
@@ -31,7 +32,7 @@ def write_forecaster(
         manifest = {
             "format": FORMAT,
             "version": VERSION,
-            "written_by": skforecast_hier.__version__,
+            "written_by": import_module(PACKAGE).__version__,
             "state_for": code_fingerprint(),
             "notes": dict(notes),
             "parameters": {name: writer.write(value) for name, value in params.items()},
@@ -46,6 +47,6 @@ def write_forecaster(
 def code_fingerprint() -> str:
     """Identify the code that gives a fitted state its meaning: ours, and scikit-learn's."""
     digest = hashlib.sha256(sklearn.__version__.encode())
-    for file in sorted(Path(skforecast_hier.__file__).parent.rglob("*.py"), key=Path.as_posix):
+    for file in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
         digest.update(file.read_text("utf-8").encode())  # as text, whatever its line ends
     return digest.hexdigest()

@@ -108,7 +108,9 @@ def read_future(
         "It was a covariate in fit, so it is needed for the future too. If it is not "
         "known in advance, leave it out with " + parameter("covariates") + ".",
     )
-    table, findings = respelled(table, known) if schema.rules.match_ids else (table, [])
+    table, findings = (
+        respelled(table, known, schema.time_col) if schema.rules.match_ids else (table, [])
+    )
     is_group = is_group_row(table, assortment)
     own = np.flatnonzero(~is_group)
     if len(own):

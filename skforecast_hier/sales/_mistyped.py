@@ -5,13 +5,13 @@ from functools import partial
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skforecast_hier._panel import Coded, Keys, Table, listing, positions
-from skforecast_hier._typing import Array
+from skforecast_hier._panel import Coded, Keys, Table, group, listing, positions
+from skforecast_hier._typing import Array, Mask
 from skforecast_hier._wording import rule
 from skforecast_hier.sales._findings import Finding, largest
 
 
-def respelled(table: Table, keys: Keys) -> tuple[Table, list[Finding]]:
+def respelled(table: Table, keys: Keys, time_col: str) -> tuple[Table, list[Finding]]:
     """Give a table's ids and tags the spelling of the known ones that they stand for."""
     findings: list[Finding] = []
     for name in (name for name in keys.columns if name in table.columns):
@@ -22,6 +22,12 @@ def respelled(table: Table, keys: Keys) -> tuple[Table, list[Finding]]:
         plain = _plain(known)
         found = positions(_plain(coded.names[new]), plain)
         new, found = new[found >= 0], found[found >= 0]
+        if len(new) and name in keys.id_cols:
+            others = [
+                own for own in (*keys.id_cols, time_col) if own != name and own in table.columns
+            ]
+            is_apart = _stand_side_by_side(coded, [Coded.read(table[own]) for own in others])[new]
+            new, found = new[~is_apart], found[~is_apart]
         distinct, counts = np.unique(plain, return_counts=True) if len(new) else (plain, plain)
         if len(new) and (is_ambiguous := counts[np.searchsorted(distinct, plain[found])] > 1).any():
             at = is_ambiguous.argmax()
@@ -43,6 +49,14 @@ def respelled(table: Table, keys: Keys) -> tuple[Table, list[Finding]]:
                 nw.maybe_reset_index(column).alias(name)
             )
     return table, findings
+
+
+def _stand_side_by_side(ids: Coded, others: list[Coded]) -> Mask:
+    """Flag the ids that share a cell with another spelling of them, and so are not mistyped."""
+    alike = np.append(np.unique(_plain(ids.names), return_inverse=True)[1], -1)[ids.codes]
+    cell, example = group([alike + 1, *(own.codes + 1 for own in others)], len(alike))
+    is_shared = np.bincount(cell, ids.codes != ids.codes[example][cell])[cell] > 0
+    return np.isin(np.arange(len(ids.names)), ids.codes[is_shared])
 
 
 def _plain(names: Array) -> Array:

@@ -109,7 +109,9 @@ def read_update(old: Assortment, table: Table, y: Any, horizon: int) -> Assortme
     """Write new and restated rows over the partitions' histories."""
     schema = old.schema
     require_columns(table, schema.covariates, "It was a covariate in fit.")
-    table, findings = respelled(table, old.keys) if schema.rules.match_ids else (table, [])
+    table, findings = (
+        respelled(table, old.keys, schema.time_col) if schema.rules.match_ids else (table, [])
+    )
     rows = Rows.locate(table, old.keys, old.calendar, schema.time_col, old.n_periods - 1)
     rows.check_within(
         0, 2 * old.n_periods, "the span that an update can cover", "Correct the date, or fit again."

@@ -196,3 +196,12 @@ def test_a_first_promotion_is_learned_however_small_the_update():
     past, new = cut(table.assign(y=table.y * (1 + 2 * table.promo)), 1)
     effects = updated(fitted(past), new).effects_
     assert effects.effect[effects.covariate == "promo"].mean() > 2
+
+
+def test_an_id_beside_its_other_spelling_is_a_new_series():
+    past, new = cut(panel(), 1)
+    label = new.unique_id.iloc[0]
+    both = pd.concat([new, new[:1].assign(unique_id=label.swapcase(), y=3)])
+    history = updated(fitted(past), both).history_
+    last = dict(zip(history.keys.labels, history.sales[:, -1], strict=True))
+    assert (last[label], last[label.swapcase()]) == (new.y.iloc[0], 3)
