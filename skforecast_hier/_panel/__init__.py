@@ -1,5 +1,6 @@
 """Long frames to integer-coded arrays and back; calendars; input errors."""
 
+from skforecast_hier._panel._blocks import blocks, for_blocks, group_sums, in_series_blocks
 from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._columns import (
     Backend,
@@ -26,22 +27,30 @@ from skforecast_hier._panel._covariates import (
     Covariate,
 )
 from skforecast_hier._panel._grids import (
-    blocks,
     carry_forward,
     discounted_sums,
     discounted_sums_at,
     first,
     hashed,
-    in_series_blocks,
     latest,
+    narrowed,
     observed_mean,
     observed_median,
     ratio,
     running_sum,
     take_series,
+    window_sums,
     zero_filled,
 )
-from skforecast_hier._panel._keys import Keys, escape, find_tags, group, indicator, join_keys
+from skforecast_hier._panel._keys import (
+    Keys,
+    escape,
+    find_tags,
+    group,
+    indicator,
+    join_keys,
+    stacked_indicators,
+)
 from skforecast_hier._panel._panel import Panel, check_target_absent, other_columns, sales_grid
 from skforecast_hier._panel._periods import Periods
 from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
@@ -107,8 +116,10 @@ __all__ = [
     "escape",
     "find_tags",
     "first",
+    "for_blocks",
     "gather",
     "group",
+    "group_sums",
     "has_sale",
     "hashed",
     "in_series_blocks",
@@ -119,6 +130,7 @@ __all__ = [
     "latest",
     "listing",
     "name_rows",
+    "narrowed",
     "new_column",
     "new_frame",
     "observed_mean",
@@ -133,8 +145,10 @@ __all__ = [
     "sales_grid",
     "sign_counts",
     "since_first_sale",
+    "stacked_indicators",
     "take_rows",
     "take_series",
     "to_floats",
+    "window_sums",
     "zero_filled",
 ]

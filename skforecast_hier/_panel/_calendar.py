@@ -5,6 +5,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
+from skforecast_hier._panel._blocks import take_in_threads
 from skforecast_hier._panel._columns import Backend, Column, gather, new_column
 from skforecast_hier._panel._dates import ONE_DAY, ONE_MONTH
 from skforecast_hier._panel._times import (
@@ -174,7 +175,8 @@ class Calendar:
         """Give each period as the reserved column holds it."""
         first = periods.min(initial=0)
         stamps = self.stamps(np.arange(first, periods.max(initial=0) + 1))
-        return (stamps.astype(np.int64) / DAY if self.dated else stamps)[periods - first]
+        numbers = stamps.astype(np.int64) / DAY if self.dated else stamps
+        return take_in_threads(numbers, periods - first if first else periods)
 
     def write(self, periods: Ints, backend: Backend = None) -> Column:
         """Make a time column like the one that was read."""

@@ -11,6 +11,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 
+from skforecast_hier._panel._blocks import take_in_threads
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Frame, Ints
 
@@ -92,6 +93,13 @@ def to_floats(column: Column) -> Floats:
         ) from error
 
 
+def to_compact_floats(column: Column) -> Floats:
+    """Read a column as `to_floats` does, but in single precision if its type fits in that."""
+    if column.dtype in (nw.Float32, nw.Boolean, nw.Int8, nw.UInt8, nw.Int16, nw.UInt16):
+        return np.asarray(column.cast(nw.Float32).to_numpy(), dtype=np.float32)
+    return to_floats(column)
+
+
 def factorize(column: Column) -> tuple[Ints, Column]:
     """Number a column's distinct values in any order, with -1 for the empty ones."""
     # Tables mostly come sorted, and comparing text with its neighbour is cheaper than hashing it.
@@ -108,6 +116,8 @@ def _run_starts(column: Column) -> Ints:
 
 
 def _factorize(column: Column) -> tuple[Ints, Column]:
+    if column.dtype in (nw.Categorical, nw.Enum):
+        return _factorize_categories(column)
     if column.implementation.is_pandas_like():  # narwhals would go through a much slower merge
         codes, distinct = column.to_native().factorize()
         return codes, nw.from_native(distinct.to_series(name=column.name), series_only=True)
@@ -116,17 +126,26 @@ def _factorize(column: Column) -> tuple[Ints, Column]:
     distinct = column.drop_nulls().unique()
     if not len(distinct):
         return np.full(len(column), -1), distinct.cast(nw.String)
-    if column.implementation.is_polars() and column.dtype in (nw.Categorical, nw.Enum):
-        rows, known = (
-            c.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-            for c in (column, distinct)
-        )
-        lookup = np.full(known.max(initial=0) + 2, -1)  # its own codes spare hashing the text
-        lookup[known] = np.arange(len(known))
-        return lookup[rows], distinct.cast(nw.String)
     plain, known = (c.cast(nw.Int64) if c.dtype == nw.Datetime else c for c in (column, distinct))
     codes = plain.replace_strict(known.to_list(), range(len(known)), return_dtype=nw.Int32)
     return codes.fill_null(-1).to_numpy(), distinct
+
+
+def _factorize_categories(column: Column) -> tuple[Ints, Column]:
+    """Renumber a categorical column's own codes, without the categories that no row has."""
+    native, is_pandas = column.to_native(), column.implementation.is_pandas_like()
+    own = native.cat.codes if is_pandas else native.to_physical().cast(int).fill_null(-1)
+    codes = own.to_numpy()
+    run_starts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1])[: len(codes)])
+    example = np.full(int(codes.max(initial=0)) + 2, -1)  # the last place is the empty value's
+    example[codes[run_starts]] = run_starts
+    used = np.flatnonzero(example[:-1] >= 0)
+    if len(used) < len(example) - 1:
+        number = np.full(len(example), -1, dtype=np.int32)
+        number[used] = np.arange(len(used))
+        codes = number[codes]
+    distinct = gather(column, example[used]).alias(column.name)
+    return codes, distinct if is_pandas else distinct.cast(nw.String)
 
 
 def as_text(values: Array) -> Array:
@@ -183,7 +202,7 @@ class Coded:
         is_new = np.append(True, values[1:] != values[:-1])[: len(values)]  # 1 and "1" are one
         rank = np.full(len(distinct) + 1, -1, dtype=np.int32)
         rank[order] = np.cumsum(is_new) - 1
-        return cls(rank[codes], values[is_new])
+        return cls(take_in_threads(rank, codes), values[is_new])
 
     @cached_property
     def names(self) -> Array:
@@ -198,6 +217,10 @@ class Coded:
         """Select rows."""
         return type(self)(self.codes[rows], self.values)
 
+    def spread(self, rows: Ints) -> Self:
+        """Select rows by their positions, of which there may be as many as a long table has."""
+        return type(self)(take_in_threads(self.codes, rows), self.values)
+
     def extended(self, other: "Coded") -> Self:
         """Recode `other` with this column's codes; values that are new get further ones."""
         found = positions(other.names, self.names)
@@ -209,7 +232,7 @@ class Coded:
             values = np.concatenate([self.values, other.values[new]])
         else:
             values = np.concatenate([self.names, other.names[new]])
-        return type(self)(np.append(found, -1)[other.codes], values)
+        return type(self)(take_in_threads(np.append(found, -1), other.codes), values)
 
     @classmethod
     def end_to_end(cls, pieces: Sequence["Coded"]) -> "Coded":

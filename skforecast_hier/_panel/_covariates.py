@@ -5,11 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from skforecast_hier._panel._blocks import blocks, for_blocks
 from skforecast_hier._panel._columns import Coded, Column
 from skforecast_hier._panel._exports import Draws
-from skforecast_hier._panel._grids import blocks, carry_forward, observed_median
+from skforecast_hier._panel._grids import carry_forward, first, observed_median
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._spelling import Spelling
+from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier._wording import rule
 
@@ -27,6 +29,8 @@ _EXPORT_SHARE, _EXPORT_ZEROS = 0.95, 30
 _LEAST_REPEATS = 1.2
 #: This many rows show of most columns that they differ within a series and between series.
 _PROBED_ROWS = 100_000
+#: This many series show whether a column's values mostly stay put, as prices do.
+_PROBED_SERIES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +95,7 @@ class Covariate:
         Given the grid of `sales`, values are drawn for the zeros that an export has left out.
         """
         spelling = Spelling.learn(column, kind)
-        given = _checked(spelling, column, rows, kind).astype(dtype)
+        given = _checked(spelling, column, rows, kind).astype(dtype, copy=False)
         found = cls(np.empty((1, 0)), spelling, is_attribute=_is_attribute(given, rows))
         if kind not in (None, "category"):
             rest = {"event": 0.0, "state": 1.0}.get(str(kind))
@@ -112,8 +116,8 @@ class Covariate:
 
     def _with_kind(self, given: Floats, sold: Mask, rows: Rows) -> Self:
         """Guess what an absent value means, from the values of the rows that sold."""
-        seen = given[sold]
-        empty, zeros = np.isnan(seen), np.mean(seen == 0)
+        seen = given if sold.all() else given[sold]
+        empty, zeros = np.isnan(seen), np.count_nonzero(seen == 0) / len(seen)
         if self.categories is not None:
             usual: Any = np.bincount(np.where(empty, 0, seen + 1).astype(np.intp)).argmax() - 1.0
             usual = np.nan if empty.mean() >= EVENT_SHARE else usual
@@ -135,7 +139,7 @@ class Covariate:
 
     def _spread(self, given: Floats, rows: Rows, shared: bool) -> Floats:
         """Grid the given values: as one row if `shared` and they do depend on the date alone."""
-        if self.zero_is_empty:
+        if self.zero_is_empty and not given.all():
             given = np.where(given == 0, np.nan, given)
         if shared:
             by_date = np.full(rows.shape[1], np.nan, dtype=given.dtype)
@@ -273,17 +277,26 @@ def _depends_only_on(groups: Ints, given: Floats, out: Floats) -> bool:
 
     Most columns are ruled out by their first rows, which spares reading the rest.
     """
-    for part in slice(_PROBED_ROWS), slice(None):
-        out[groups[part]] = given[part]
-        if not np.array_equal(out[groups[part]], given[part], equal_nan=True):
+    for n_rows in min(_PROBED_ROWS, len(given)), len(given):
+        for_blocks(lambda rows: out.put(groups[rows], given[rows]), n_rows, 1)
+        if any(
+            in_threads(
+                lambda rows: _differ(out[groups[rows]], given[rows]).any(), blocks(n_rows, 1)
+            )
+        ):
             return False
     return True
 
 
+def _differ(ours: Floats, theirs: Floats) -> Mask:
+    return (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+
+
 def _stays_put(given: Floats, sold: Mask, rows: Rows) -> bool:
     """Whether most values of some series' sales equal the one before, or their series' median."""
-    sample = np.flatnonzero(sold & (rows.series % (1 + len(rows.keys) // 200) == 0))
-    sample = sample[np.argsort(rows.cells[sample])]
+    is_sampled = np.arange(len(rows.keys)) % (1 + len(rows.keys) // _PROBED_SERIES) == 0
+    sample = np.flatnonzero(sold & is_sampled[rows.series])
+    sample = sample[np.argsort(rows.cells(sample))]
     values, series = given[sample], rows.series[sample]
     middle = (np.searchsorted(series, series) + np.searchsorted(series, series, "right") - 1) // 2
     median = values[np.lexsort((values, series))][middle]
@@ -293,7 +306,7 @@ def _stays_put(given: Floats, sold: Mask, rows: Rows) -> bool:
 
 def _copy_from_siblings(values: Floats, rows: Rows, after_first_row: bool = True) -> None:
     """Fill absent rows in place, if a tag's series share values, like an item's promotions."""
-    begun = np.maximum.accumulate(rows.present, axis=1) if after_first_row else True
+    begun = np.arange(rows.shape[1]) >= first(rows.present)[:, None] if after_first_row else True
     if not (absent := begun & ~rows.present & np.isnan(values)).any():
         return
     probe = np.flatnonzero(rows.present[:, period := rows.period[len(rows) // 2]])
@@ -310,13 +323,14 @@ def _copy_from_siblings(values: Floats, rows: Rows, after_first_row: bool = True
 
 def _is_shared(values: Floats, rows: Rows, groups: Ints, shared: Floats) -> bool:
     """Write each group's values to `shared`, and tell whether several series have just those."""
-    for block in blocks(*values.shape):
+
+    def write(block: slice) -> None:
         series, period = np.nonzero(rows.present[block])
         shared[groups[block][series], period] = values[block][series, period]
-    if len(rows) <= _LEAST_REPEATS * np.count_nonzero(~np.isnan(shared)):
-        return False
-    for block in blocks(*values.shape):
-        own, theirs = values[block], shared[groups[block]]
-        if (rows.present[block] & (own != theirs) & ~(np.isnan(own) & np.isnan(theirs))).any():
-            return False
-    return True
+
+    def differs(block: slice) -> bool:
+        return bool((rows.present[block] & _differ(values[block], shared[groups[block]])).any())
+
+    for_blocks(write, *values.shape)
+    is_repeated = len(rows) > _LEAST_REPEATS * np.count_nonzero(~np.isnan(shared))
+    return bool(is_repeated) and not any(in_threads(differs, blocks(*values.shape)))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skforecast_hier._panel._blocks import take_in_threads, tally
 from skforecast_hier._panel._calendar import Calendar, Unit
 from skforecast_hier._panel._dates import day_of_month, days_in_month
 from skforecast_hier._panel._times import DAY, Times
@@ -22,6 +23,7 @@ _FREQUENCIES: dict[str, tuple[Unit, int]] = {
     "y|[YA][SE]?": ("month", 12),
     "i": ("integer", 1),
 }
+#: The fullest this many series show how far apart the periods are.
 _SERIES_SAMPLED = 50
 
 
@@ -30,7 +32,7 @@ def infer_calendar(times: Times, series: Ints | None, freq: str | int | None = N
 
     The caller checks for rows that are off it, and can name their series.
     """
-    rows = np.bincount(times.codes, minlength=len(times.wall))
+    rows = tally(times.codes, len(times.wall))
     unit, step = _infer_step(times, series, rows) if freq is None else parse_frequency(freq)
     if (unit != "integer") != times.dated:
         raise ValueError(
@@ -79,10 +81,10 @@ def _usual_gap(ticks: Ints, times: Times, series: Ints | None) -> int:
     """
     gaps = np.diff(ticks)
     if series is not None:
-        sizes = np.bincount(series)
+        sizes = tally(series, int(series.max()) + 1)
         sampled = np.zeros(len(sizes), dtype=bool)
         sampled[np.argsort(-sizes, kind="stable")[:_SERIES_SAMPLED]] = True
-        chosen = np.flatnonzero(sampled[series])
+        chosen = np.flatnonzero(take_in_threads(sampled, series))
         owner, tick = series[chosen], ticks[times.codes[chosen]]
         order = np.lexsort((tick, owner))
         within = np.diff(tick[order])[np.diff(owner[order]) == 0]

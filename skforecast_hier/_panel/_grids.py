@@ -1,31 +1,14 @@
 """Operations along time on grids of series by periods."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from skforecast_hier._threads import in_threads
+from skforecast_hier._panel._blocks import in_series_blocks
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 
-_BLOCK_CELLS = 250_000
 #: Discounted sums take this many periods at a time. Longer chunks multiply too many zeros.
 _CHUNK = 16
-
-
-def blocks(n_series: int, n_periods: int, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
-    """Cut the series into blocks whose temporary arrays stay small."""
-    size = max(cells // max(n_periods, 1), 1)
-    for start in range(0, n_series, size):
-        yield slice(start, min(start + size, n_series))
-
-
-def in_series_blocks(function: Callable[..., Array], *grids: Array) -> Array:
-    """Apply a function of grids to blocks of their series at once, and stack what it gives."""
-    parts = list(blocks(*grids[0].shape[:2]))
-    if len(parts) <= 1:
-        return function(*grids)
-    return np.concatenate(in_threads(lambda own: function(*(g[own] for g in grids)), parts))
 
 
 def latest(mask: Mask) -> Ints:
@@ -47,8 +30,27 @@ def carry_forward(values: Floats) -> Floats:
 def running_sum(values: Array, dtype: Any = np.float64) -> Array:
     """Sums along time with a leading 0, so that ``[:, b] - [:, a]`` sums the periods a to b - 1."""
     sums = np.zeros((len(values), values.shape[1] + 1), dtype=dtype)
-    np.cumsum(values, axis=1, dtype=dtype, out=sums[:, 1:])
-    return sums
+    sums[:, 1:] = values
+    return np.cumsum(sums, axis=1, out=sums)
+
+
+def window_sums(values: Floats, width: int) -> Floats:
+    """Sum `width` periods in a row, with a column for each first period from which they fit.
+
+    Sums of 2, 4, 8 and so on periods are each one addition of the last, and those that the binary
+    digits of `width` call for make up the window. So zeros sum to exactly 0, whatever came before.
+    """
+    n_series, n_periods = values.shape
+    doubled = np.append(values.ravel(), np.zeros(width, values.dtype))
+    sums, covered = np.zeros(values.size, values.dtype), 0
+    for digit in range(width.bit_length()):
+        length = 2**digit
+        if width & length:
+            sums += doubled[covered : covered + values.size]
+            covered += length
+        if covered < width:
+            doubled = doubled[:-length] + doubled[length:]
+    return sums.reshape(n_series, n_periods)[:, : max(n_periods - width + 1, 0)]
 
 
 def discounted_sums(values: Floats, half_lives: Any) -> Floats:
@@ -102,14 +104,14 @@ def zero_filled(values: Floats) -> Floats:
 def ratio(numerator: Any, denominator: Any, default: Any = np.nan) -> Floats:
     """Divide, with `default` where the denominator is zero."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        quotient = np.true_divide(numerator, denominator)
-    is_plain = (
-        isinstance(quotient, np.ndarray) and np.result_type(quotient, default) == quotient.dtype
-    )
-    if not is_plain or np.ndim(default):
-        return np.where(denominator != 0, quotient, default)
-    np.copyto(quotient, default, where=np.equal(denominator, 0))  # this spares a second array
-    return quotient
+        return np.where(denominator != 0, np.true_divide(numerator, denominator), default)
+
+
+def narrowed(values: Floats) -> Floats:
+    """Give the values in single precision if that loses nothing, as it does not for counts."""
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32, copy=False)
+    return narrow if ((narrow == values) | np.isnan(narrow)).all() else values
 
 
 def observed_mean(values: Floats, axis: int = 1, default: Any = np.nan) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from skforecast_hier._panel._blocks import blocks, take_in_threads
 from skforecast_hier._panel._columns import (
     Coded,
     Table,
@@ -44,13 +45,20 @@ def group(columns: Sequence[Ints], n_rows: int) -> tuple[Ints, Ints]:
             n_groups = int(seen.sum())
             groups = combined if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1)[combined]
     example = np.empty(n_groups, dtype=np.intp)
-    example[groups] = np.arange(n_rows)
+    for rows in blocks(n_rows, 1):
+        example[groups[rows]] = np.arange(rows.start, rows.stop)
     return groups, example
 
 
 def indicator(groups: Ints) -> sparse.csr_array:
     """The matrix that sums rows by group."""
     return sparse.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+
+
+def stacked_indicators(groupings: Sequence[Ints]) -> tuple[sparse.csr_array, Ints]:
+    """Stack the `indicator` of each grouping, and give the rows at which to split their sums."""
+    matrices = [indicator(groups) for groups in groupings]
+    return sparse.vstack(matrices, "csr"), np.cumsum([own.shape[0] for own in matrices])[:-1]
 
 
 def escape(text: str) -> str:
@@ -120,7 +128,10 @@ class Keys:
                 )
         if len(ids) == 1 and set(tags) <= set(ids):  # its codes already number the series
             ((name, only),) = ids.items()
-            series, columns = only.codes, {name: Coded(np.arange(len(only.values)), only.values)}
+            series, columns = (
+                only.codes,
+                {name: Coded(np.arange(len(only.values), dtype=np.int32), only.values)},
+            )
         else:
             series, example = group([column.codes for column in ids.values()], len(table))
             columns = {name: column.take(example) for name, column in ids.items()}
@@ -134,7 +145,7 @@ class Keys:
             tag = Coded.read(table[name])
             _check_filled(name, tag, series, labels)
             columns[name] = tag.take(example)
-            if (differs := tag.codes != columns[name].codes[series]).any():
+            if (differs := tag.codes != take_in_threads(columns[name].codes, series)).any():
                 order = Times.read(table, time_col).codes if time_col else None
                 move, latest = _find_moves(name, tag, series, differs, order, labels)
                 columns[name].codes[move.series] = latest

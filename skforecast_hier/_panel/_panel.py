@@ -14,12 +14,15 @@ from skforecast_hier._panel._columns import (
     to_floats,
 )
 from skforecast_hier._panel._covariates import Covariate
-from skforecast_hier._panel._grids import first
+from skforecast_hier._panel._grids import first, narrowed
 from skforecast_hier._panel._keys import Keys
 from skforecast_hier._panel._reserved import NOT_COVARIATES, SKIPPED
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._sales import has_sale, since_first_sale
 from skforecast_hier._typing import Floats, Ints, Mask
+
+#: This many sales show of nearly every column that it is not the target.
+_PROBED_SALES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,8 @@ class Panel:
 
     def restated(self, table: Table | None, rows: Rows, target: Floats, gaps: str) -> Self:
         """Write further rows, if there are any, over the grids, which grow to the rows' shape."""
-        sales = sales_grid(table, rows, target, gaps)
+        sales = sales_grid(table, rows, narrowed(target), gaps)
+        sales = sales.astype(np.result_type(sales, self.sales), copy=False)
         known = np.s_[: self.n_series, : self.n_periods]
         np.copyto(sales[known], self.sales, where=~rows.present[known])
         sales[~since_first_sale(sales)] = np.nan
@@ -164,13 +168,15 @@ def skipped_cells(table: Table | None, rows: Rows) -> Ints:
     counts = np.minimum(np.nan_to_num(to_floats(table[SKIPPED])).astype(np.intp), rows.period)
     after = np.flatnonzero(counts)
     ends = np.cumsum(counts[after])
-    cells = np.repeat(rows.cells[after] - ends, counts[after]) + np.arange(counts.sum())
+    cells = np.repeat(rows.cells(after) - ends, counts[after]) + np.arange(counts.sum())
     return cells[~rows.present.reshape(-1)[cells]]
 
 
 def check_target_absent(table: Table, names: Sequence[str], target: Floats) -> None:
     """Refuse a column that is the target: a model would copy it, and learn nothing."""
-    sample = np.flatnonzero(has_sale(target))[:1000]
+    if not len(names):
+        return
+    sample = np.flatnonzero(has_sale(target))[:_PROBED_SALES]
     if len(np.unique(target[sample])) < 2:
         return
     for name in names:

@@ -6,13 +6,13 @@ Principles and Practice*, section 3.4), shrunk from each series to the panel as 
 
 import numpy as np
 
+from skforecast_hier._panel._blocks import blocks
 from skforecast_hier._panel._grids import (
-    blocks,
     discounted_sums,
     first,
     observed_mean,
     ratio,
-    running_sum,
+    window_sums,
     zero_filled,
 )
 from skforecast_hier._panel._keys import indicator
@@ -28,16 +28,24 @@ _DRIFT_HALF_LIFE = 4
 _MOST_DRIFT = 0.5
 
 
-def centred_mean(sales: Floats, width: int) -> Floats:
-    """The mean over a whole season around each observed cell; at the ends, the nearest one."""
-    observed, n_periods = ~np.isnan(sales), sales.shape[1]
-    launch = first(observed)[:, None]
-    low = np.maximum(np.arange(n_periods) - width // 2, launch).clip(0, max(n_periods - width, 0))
-    low += np.arange(len(sales))[:, None] * (n_periods + 1)
-    high = low + min(width, n_periods)
-    sums, counts = running_sum(zero_filled(sales)), running_sum(observed, np.int32)
-    means = ratio(sums.take(high) - sums.take(low), counts.take(high) - counts.take(low))
-    return np.where(observed & (launch <= n_periods - width), means, np.nan)
+def centred_mean(sales: Floats, width: int, exposure: Floats | None = None) -> Floats:
+    """The mean over a whole season around each observed cell; at the ends, the nearest one.
+
+    With an `exposure` for each cell, it is the mean per unit of that.
+    """
+    observed, last = ~np.isnan(sales), sales.shape[1] - width
+    if last < 0:
+        return np.full_like(sales, np.nan)
+    exposure = observed.astype(sales.dtype) if exposure is None else observed * exposure
+    means = ratio(window_sums(zero_filled(sales), width), window_sums(exposure, width))
+    launch, start = first(observed), np.arange(sales.shape[1]) - width // 2
+    centred = means.take(start.clip(0, last), axis=1)
+    late = np.flatnonzero(launch > 0)
+    opening = np.where(launch[late] > last, np.nan, means[late, launch[late].clip(None, last)])
+    is_early = start.clip(None, last) < launch[late, None]
+    centred[late] = np.where(is_early, opening[:, None], centred[late])
+    centred[~observed] = np.nan
+    return centred
 
 
 def cycle_profile(sales: Floats, cycle: int) -> Floats:

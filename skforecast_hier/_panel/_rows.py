@@ -12,6 +12,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from skforecast_hier._panel._blocks import for_blocks, take_in_threads, tally
 from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._columns import Column, Table, to_floats
 from skforecast_hier._panel._frequency import infer_calendar
@@ -21,6 +22,8 @@ from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier._wording import argument, parameter, row_numbers
 
+#: Periods under this are held in 32 bits, with room to add to them. Only a stray date is larger.
+_SMALL_PERIOD = 2**30
 _BYTES_PER_CELL = 32  # the sales, their cleaned copy, the masks and a covariate or two
 #: With this many rows in each period, a period without any was skipped, and not merely quiet.
 _BUSY_ROWS = 5
@@ -122,7 +125,13 @@ class Rows:
                 f"come {calendar} from {calendar.show(0)}. Move each date onto that "
                 "calendar, or pass " + parameter("freq") + " if it is the wrong one."
             )
-        return cls(keys, calendar, series, periods[times.codes])
+        is_small = np.abs(periods).max() < _SMALL_PERIOD
+        return cls(
+            keys,
+            calendar,
+            series,
+            take_in_threads(periods.astype(np.int32 if is_small else np.int64), times.codes),
+        )
 
     def __len__(self) -> int:
         return len(self.series)
@@ -132,12 +141,16 @@ class Rows:
         """The number of series, and of periods: up to the last row, unless `n_periods` is set."""
         return len(self.keys), self.n_periods or int(self.period.max(initial=-1)) + 1
 
-    @cached_property
-    def cells(self) -> Ints:
-        """Each row's position in the flattened grid."""
-        cells = np.multiply(self.series, self.shape[1], dtype=np.intp)
-        cells += self.period
+    def cells(self, rows: Any = slice(None)) -> Ints:
+        """Give the positions of some rows, or of all, in the flattened grid."""
+        cells = np.multiply(self.series[rows], self.shape[1], dtype=np.intp)
+        cells += self.period[rows]
         return cells
+
+    @cached_property
+    def period_counts(self) -> Ints:
+        """The number of rows in each period."""
+        return tally(self.period, self.shape[1])
 
     @cached_property
     def present(self) -> Mask:
@@ -150,14 +163,19 @@ class Rows:
 
         Those before the first row count too, as these rows say nothing of them.
         """
-        counts = np.bincount(self.period, minlength=self.shape[1])
+        counts = self.period_counts
         usual = np.median(counts[counts > 0]) if len(self) else 0
         return (counts >= 0.1 * usual) | (np.cumsum(counts) == 0)
 
     def grid(self, values: Any, fill: Any = np.nan) -> Array:
         """Spread a value per row over the grid, with `fill` where there is no row."""
         grid = np.full(self.shape, fill, dtype=values.dtype)
-        grid.reshape(-1)[self.cells] = values
+        values = np.broadcast_to(values, len(self))
+
+        def spread(rows: slice) -> None:
+            grid.reshape(-1)[self.cells(rows)] = values[rows]
+
+        for_blocks(spread, len(self), 1)
         return grid
 
     def take(self, rows: Any) -> Self:
@@ -248,8 +266,9 @@ class Rows:
     def check_unique(self, time_col: str) -> None:
         """Refuse the same series and period twice."""
         if np.count_nonzero(self.present) < len(self):
-            repeated = np.bincount(self.cells)[self.cells] > 1
-            rows = np.flatnonzero(self.cells == self.cells[repeated.argmax()])
+            cells = self.cells()
+            repeated = np.bincount(cells)[cells] > 1
+            rows = np.flatnonzero(cells == cells[repeated.argmax()])
             raise ValueError(
                 f"Duplicate rows: {self.describe(rows[0])} is in "
                 + row_numbers(*rows[:5])
@@ -261,8 +280,10 @@ class Rows:
     def check_span(self, time_col: str) -> None:
         """Refuse a stray date and a grid that cannot fit in memory, before any is allocated."""
         n_series, n_periods = self.shape
-        dense = n_periods <= len(self)
-        used = np.flatnonzero(np.bincount(self.period)) if dense else np.unique(self.period)
+        if n_periods <= len(self):
+            used = np.flatnonzero(self.period_counts)
+        else:
+            used = np.unique(self.period)
         gaps = np.diff(used, prepend=0)
         if gaps[at := gaps.argmax()] > max(len(used), 5 * (self.calendar.year or 200)):
             stray = used[at] if at > len(used) / 2 else used[at - 1]

@@ -14,7 +14,7 @@ SIGNED_CELL_SHARE = 0.02
 def sign_counts(values: Floats) -> Floats:
     """Give the negative and the positive volume, and the number of values of each sign."""
     negative, positive = values < 0, values > 0
-    volume = -values.sum(where=negative), values.sum(where=positive)
+    volume = -values[negative].sum(dtype=float), values.sum(where=positive, dtype=float)
     return np.array([*volume, np.count_nonzero(negative), np.count_nonzero(positive)])
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skforecast_hier._panel._columns import Coded, Column, is_number, positions, to_floats
+from skforecast_hier._panel._columns import Coded, Column, is_number, positions, to_compact_floats
 from skforecast_hier._typing import Array, Floats, Ints
 from skforecast_hier._wording import rule
 
@@ -48,7 +48,7 @@ class Spelling:
         """Find out how a column of the history is written. Its `kind` may be declared."""
         is_amount = kind in ("price", "quantity")
         if is_number(column) and kind != "category":
-            return cls() if is_amount else cls._of_numbers(to_floats(column))
+            return cls() if is_amount else cls._of_numbers(to_compact_floats(column))
         coded = Coded.read(column)
         folded = _folded(coded.names)
         words, first, code = np.unique(folded, return_index=True, return_inverse=True)
@@ -84,7 +84,7 @@ class Spelling:
     @classmethod
     def _of_numbers(cls, values: Floats) -> Self:
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        if low in (-1, 1) and low < high <= _LARGEST_CODE and not np.any(values % 1 > 0):
+        if low in (-1, 1) and low < high <= _LARGEST_CODE and not np.any(values > np.floor(values)):
             n_low, n_high, n_given = (
                 (values == low).sum(),
                 (values == high).sum(),
@@ -105,7 +105,7 @@ class Spelling:
     def read(self, column: Column) -> Floats:
         """Read a column as numbers, with NaN where it is empty or holds a new category."""
         if self.words is None and is_number(column):
-            values = to_floats(column)
+            values = to_compact_floats(column)
             return (values - self.off) / self.step if self.off else values
         coded = Coded.read(column)
         folded = np.append(_folded(coded.names), "")

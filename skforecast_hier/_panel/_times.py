@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from skforecast_hier._panel._blocks import take_in_threads
 from skforecast_hier._panel._columns import (
     Backend,
     Column,
@@ -76,7 +77,9 @@ class Times:
         else:
             wall = instant = _stamps(distinct)
         instant, first, rank = np.unique(instant, return_index=True, return_inverse=True)
-        codes = codes if (np.diff(rank) > 0).all() else rank[codes]
+        codes = (
+            codes if (np.diff(rank) > 0).all() else take_in_threads(rank.astype(np.int32), codes)
+        )
         return cls(column.name, codes, wall[first], instant, dtype, column.implementation)
 
     @property

@@ -7,10 +7,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from skforecast_hier._panel import _dates
+from skforecast_hier._panel._blocks import blocks
 from skforecast_hier._panel._calendar import YEAR, Calendar
 from skforecast_hier._panel._columns import Coded, gather, new_frame
 from skforecast_hier._panel._frequency import parse_frequency
-from skforecast_hier._panel._grids import blocks
 from skforecast_hier._params import COUNT, StrOptions, validate_params
 from skforecast_hier._typing import Array, Floats, Frame, Ints, Mask
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from skforecast_hier._panel import Panel, blocks, centred_mean, indicator, ratio
-from skforecast_hier._threads import in_threads
+from skforecast_hier._panel import Panel, centred_mean, group_sums, ratio, stacked_indicators
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.effects._strata import Comparison, Strata
 from skforecast_hier.effects._terms import TermSet
@@ -64,31 +63,29 @@ class Contrast:
         exposure = exposure + self.log_trend[series] if self.width else exposure
         return Comparison(strata, sales, exposure, hidden, slope)
 
+    def measure_block(self, series: slice, log_factor: Floats) -> Comparison:
+        """Estimate the trend and the noise that the effects leave in some series."""
+        if self.width:
+            trend = centred_mean(self.panel.sales[series], self.width, np.exp(log_factor[series]))
+            self.log_trend[series] = np.log(np.where(trend > 0, trend, np.nan))
+        comparison = self.compare(self.strata, series, log_factor)
+        self.dispersion[series] = comparison.dispersion()
+        return comparison
+
     def measure(self, log_factor: Floats, groupings: list[Ints]) -> None:
-        """Estimate the trend and the noise that the effects leave."""
-        panel = self.panel
-        kept = np.empty((2, panel.n_series * self.is_dated, self.strata.periods.size), np.float32)
+        """Do that for all series, and estimate the shocks that they share, as dated terms need."""
 
-        def of_block(series: slice) -> None:
-            if self.width:
-                sales = panel.sales[series]
-                trend = centred_mean(sales, self.width)
-                if log_factor[series].any():
-                    exposure = np.where(np.isnan(sales), np.nan, np.exp(log_factor[series]))
-                    trend /= centred_mean(exposure, self.width)
-                self.log_trend[series] = np.log(np.where(trend > 0, trend, np.nan))
-            comparison = self.compare(self.strata, series, log_factor)
-            self.dispersion[series] = comparison.dispersion()
-            if self.is_dated:
-                for values, own in zip(
-                    kept, (comparison.residual, comparison.variance), strict=True
-                ):
-                    values[series] = own.reshape(len(own), -1) / self.dispersion[series, None]
+        def standardised(series: slice) -> Floats:
+            comparison = self.measure_block(series, log_factor)
+            both = np.stack([comparison.residual, comparison.variance], axis=1)
+            return both.reshape(len(both), 2, -1) / self.dispersion[series, None, None].astype(
+                np.float32
+            )
 
-        in_threads(of_block, blocks(*panel.sales.shape))
-        if self.is_dated:
-            self.crowding = _crowding(kept[0], kept[1], groupings)
-            self.shock = ratio(kept[0].sum(axis=0), np.sqrt(kept[1].sum(axis=0)), 0)
+        members, splits = stacked_indicators(groupings)
+        sums = np.split(group_sums(members, standardised, self.panel.n_periods), splits)
+        self.crowding = _crowding(sums)
+        self.shock = ratio(sums[0][0, 0], np.sqrt(sums[0][0, 1]), 0)
 
     def strata_of(self, terms: TermSet) -> Strata:
         """Give the strata that say anything about some terms.
@@ -109,16 +106,15 @@ class Contrast:
         return strata
 
 
-def _crowding(residual: Floats, variance: Floats, groupings: list[Ints]) -> list[Floats]:
-    """Give `Contrast.crowding`, from each series' residuals and their variances.
+def _crowding(by_grouping: list[Floats]) -> list[Floats]:
+    """Give `Contrast.crowding`, from each group's summed residuals and their variances.
 
     The shocks of the whole panel, which comes first, are left out of the other groups'.
     """
     found: list[Floats] = []
-    shock = np.zeros(1, np.float32)
-    for groups in groupings:
-        sums, expected = (indicator(groups) @ values for values in (residual, variance))
-        sums = sums - expected * shock
-        found.append((ratio((sums**2).sum(axis=1), expected.sum(axis=1), 1) - 1).clip(0))
-        shock = shock if len(found) > 1 else ratio(sums, expected, 0)
+    shock = np.zeros(1)
+    for own in by_grouping:
+        residual, variance = own[:, 0] - own[:, 1] * shock, own[:, 1]
+        found.append((ratio((residual**2).sum(axis=1), variance.sum(axis=1), 1) - 1).clip(0))
+        shock = shock if len(found) > 1 else ratio(residual, variance, 0)
     return found

@@ -12,6 +12,7 @@ from skforecast_hier._panel import (
     Covariate,
     Panel,
     blocks,
+    group_sums,
     indicator,
     observed_mean,
     observed_median,
@@ -185,18 +186,9 @@ class CovariateTerms(TermSet):
         totals = None
         if self.siblings is not None:
             groups, share = self.siblings
-            totals = np.zeros(
-                (groups.max() + 1, self.has_promotions + bool(self.prices), n_periods), np.float32
-            )
-
-            def by_group(series: slice) -> tuple[Ints, Floats]:
-                own = self.pulls(panel, series, n_periods) * share[series, None, None]
-                present, number = np.unique(groups[series], return_inverse=True)
-                sums = indicator(number) @ own.reshape(len(own), -1)
-                return present, sums.reshape(-1, *own.shape[1:])
-
-            for present, sums in in_threads(by_group, blocks(panel.n_series, n_periods)):
-                totals[present] += sums
+            totals = group_sums(
+                indicator(groups) * share, lambda own: self.pulls(panel, own, n_periods), n_periods
+            ).astype(np.float32)
         return lambda series: self._columns(panel, series, n_periods, totals)
 
     def pulls(self, panel: Panel, series: slice, n_periods: int) -> Floats:
@@ -290,12 +282,18 @@ def _scaled(name: str, covariate: Covariate, panel: Panel) -> Iterator[tuple[str
         usual = observed_mean(values, default=0)[:, None].astype(np.float32)
     elif covariate.kind == "state":
         usual += 1
-    changes = np.broadcast_to(zero_filled(values - usual), panel.sales.shape)[
-        ~np.isnan(panel.sales)
-    ]
-    if len(changes) and np.ptp(changes) > _ROUNDING * np.abs(usual).max():
-        typical = float(np.sqrt(np.mean(changes[changes != 0] ** 2, dtype=np.float64)))
-        kinds = covariate.kind == "event", len(values) == 1, covariate.rest is None
+    values, usual_by_series = (np.broadcast_to(own, panel.sales.shape) for own in (values, usual))
+
+    def moments(series: slice) -> tuple[Any, ...]:
+        changes = zero_filled(values[series] - usual_by_series[series])
+        changes = changes[~np.isnan(panel.sales[series])]
+        extremes = changes.min(initial=np.inf), changes.max(initial=-np.inf)
+        return *extremes, np.sum(changes**2, dtype=np.float64), np.count_nonzero(changes)
+
+    least, most, squares, counts = np.transpose(in_threads(moments, blocks(*panel.sales.shape)))
+    if most.max() - least.min() > _ROUNDING * np.abs(usual).max():
+        typical = float(np.sqrt(squares.sum() / counts.sum()))
+        kinds = covariate.kind == "event", len(covariate.values) == 1, covariate.rest is None
         yield name, Scaled(name, usual, typical, None, *kinds)
 
 

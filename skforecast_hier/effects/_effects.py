@@ -86,7 +86,7 @@ class Effects:
             n_periods,
             lambda x, own, series: own.combine(x, own.pooled.coefficients[series])[None],
         )
-        return np.exp(logs[0].clip(*_LOG_LIMITS))
+        return as_factors(logs[0])
 
     def outlook(self, panel: Panel, n_ahead: int) -> Floats:
         """Stack the factors after the history, and two variances of their logarithms.
@@ -105,7 +105,7 @@ class Effects:
             )
 
         found = self._sum(panel, panel.n_periods, panel.n_periods + n_ahead, parts, 3)
-        found[0] = np.exp(found[0].clip(*_LOG_LIMITS))
+        as_factors(found[0])
         return found
 
     def _sum(
@@ -173,6 +173,11 @@ class Effects:
             name: slope if name in self.prices else np.exp(slope.clip(-50, 50))
             for name, slope in slopes.items()
         }
+
+
+def as_factors(logs: Floats) -> Floats:
+    """Turn the logarithms of all effects together into factors within their limits, in place."""
+    return np.exp(logs.clip(*_LOG_LIMITS, out=logs), out=logs)
 
 
 def response_frame(parts: Iterable[tuple[Array, dict[str, Floats]]], backend: Backend) -> Frame:

@@ -140,7 +140,7 @@ class KnownEffects(BaseEstimator):
                 "negative values are returns, pass rules=SalesRules(signed=False)."
             )
         (partition,) = assortment.partitions.parts.values()
-        self._effects = fit_effects(partition.evidence(schema.holidays), self._spec(schema))
+        self._effects, _ = fit_effects(partition.evidence(schema.holidays), self._spec(schema))
         self._panel, self._schema = partition.panel, schema
         self.feature_names_in_, self.n_features_in_ = np.array(columns, dtype=object), len(columns)
         return self

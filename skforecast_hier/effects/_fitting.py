@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skforecast_hier._panel import Panel, blocks
-from skforecast_hier._threads import in_threads
+from skforecast_hier._panel import Panel, for_blocks
 from skforecast_hier._typing import Floats
 from skforecast_hier.effects._coincidences import credible_shares
 from skforecast_hier.effects._contrast import SHORT_YEAR, Contrast
@@ -49,8 +48,11 @@ class EffectSpec(NamedTuple):
     easter: bool
 
 
-def fit_effects(panel: Panel, spec: EffectSpec) -> Effects:
-    """Learn the effects from sales that are not negative, and are NaN where unobserved."""
+def fit_effects(panel: Panel, spec: EffectSpec) -> tuple[Effects, Floats]:
+    """Learn the effects from sales that are not negative, and are NaN where unobserved.
+
+    Also gives the logarithm of the factor that they have in each cell.
+    """
     fit = _Backfitting(panel)
     covariates = CovariateTerms.learn(panel, spec.price or likely_price(panel), spec.dips)
     has_pulls = bool(covariates.prices) or covariates.has_promotions
@@ -73,12 +75,17 @@ def fit_effects(panel: Panel, spec: EffectSpec) -> Effects:
         fit.sweep()
     dropped = fit.discount_coincidences(spec.price)
     explained = {*covariates.prices, "days_from_easter", *dropped}
-    return Effects([own for own in fit.sets if own.is_kept], frozenset(explained))
+    fit.drop_empty_sets()
+    return Effects(fit.sets, frozenset(explained)), fit.log_factor
 
 
-def refit_effects(effects: Effects, panel: Panel) -> Effects:
-    """Adjust effects to the same series' earlier history, which one Newton step nearly does."""
+def refit_effects(effects: Effects, panel: Panel, log_factor: Floats) -> Effects:
+    """Adjust effects to the same series' earlier history, which one Newton step nearly does.
+
+    `log_factor` is what :func:`fit_effects` gave with them.
+    """
     fit = _Backfitting(panel)
+    fit.log_factor[:] = log_factor[:, : panel.n_periods]
     for fitted in effects.sets:
         fit.add(fitted)
     fit.sweep(damping=0)
@@ -97,10 +104,25 @@ class _Backfitting:
         self.tolerance = np.interp(panel.sales.size, _TOLERANCE_CELLS, _TOLERANCES)
         self.contrasts: dict[tuple[bool, bool], Contrast] = {}
         self.groupings = sorted(panel.keys.groupings(), key=np.max)
-        self.log_factor = np.zeros(panel.sales.shape, dtype=np.float32)
+        self._log_factor = np.zeros(panel.sales.shape, dtype=np.float32)
+        self._unapplied: list[tuple[Columns, Floats]] = []
+        self._measured: set[Contrast] = set()
         self.sets: list[FittedSet] = []
         self.columns: list[Columns] = []
         self.unsettled: set[int] = set()
+
+    @property
+    def log_factor(self) -> Floats:
+        """The grid, to which changes of the coefficients are only applied once it is needed."""
+
+        def add(series: slice) -> None:
+            for columns, change in self._unapplied:
+                self._log_factor[series] += FittedSet.combine(columns(series), change[series])
+
+        if self._unapplied:
+            for_blocks(add, *self.panel.sales.shape)
+            self._unapplied = []
+        return self._log_factor
 
     def start(self, terms: TermSet) -> FittedSet:
         """Give a set without any effect yet."""
@@ -111,7 +133,7 @@ class _Backfitting:
     def shows(self, terms: TermSet) -> bool:
         """Whether the sales clearly respond to some dated terms."""
         contrast, variances = self.contrast(terms), self.start(terms).pooled.variances
-        contrast.measure(self.log_factor, self.groupings)
+        self._measure(contrast)
         evidence = self._evidence(terms, terms.columns(self.panel, self.panel.n_periods))
         least = np.zeros(len(terms.terms))
         return bool(
@@ -121,11 +143,10 @@ class _Backfitting:
         )
 
     def add(self, fitted: FittedSet) -> None:
-        """Take a further set, with the coefficients that it has."""
+        """Take a further set, whose effect so far is none or is part of `log_factor`."""
         self.unsettled.add(len(self.sets))
         self.sets.append(fitted)
         self.columns.append(fitted.terms.columns(self.panel, self.panel.n_periods))
-        self._apply(self.columns[-1], fitted.pooled.coefficients)
 
     def widen(self, number: int, terms: TermSet) -> None:
         """Give a set further terms, which follow those that it has."""
@@ -145,7 +166,7 @@ class _Backfitting:
         for contrast in dict.fromkeys(
             self.contrast(self.sets[n].terms) for n in sorted(self.unsettled)
         ):
-            contrast.measure(self.log_factor, self.groupings)
+            self._measure(contrast)
             # Sets with one contrast may overlap, as holidays do, so they settle together.
             numbers = [
                 n for n in sorted(self.unsettled) if self.contrast(self.sets[n].terms) is contrast
@@ -166,6 +187,19 @@ class _Backfitting:
             self._apply(self.columns[0], self.sets[0].pooled.coefficients - before)
         credit = np.broadcast_to(self.sets[0].credit, len(terms.terms))
         return [name for name, share in zip(terms.scaled, credit, strict=False) if not share]
+
+    def drop_empty_sets(self) -> None:
+        """Remove the sets that have no room for an effect, with anything that is left of it."""
+        for fitted, columns in zip(self.sets, self.columns, strict=True):
+            if not fitted.is_kept:
+                self._apply(columns, -fitted.pooled.coefficients)
+        self.sets = [fitted for fitted in self.sets if fitted.is_kept]
+
+    def _measure(self, contrast: Contrast) -> None:
+        """Measure a dated contrast's noise. Another's is measured along with its evidence."""
+        if contrast.is_dated and contrast not in self._measured:
+            contrast.measure(self.log_factor, self.groupings)
+            self._measured.add(contrast)
 
     def _step(self, number: int, damping: float) -> float:
         """Make one Newton step on a set, and give its size."""
@@ -193,24 +227,26 @@ class _Backfitting:
     def _evidence(self, terms: TermSet, columns: Columns) -> Evidence:
         """Give each series' evidence about a change in the coefficients of a set."""
         panel, k, contrast = self.panel, len(terms.terms), self.contrast(terms)
-        strata = contrast.strata_of(terms)
+        strata, log_factor = contrast.strata_of(terms), self.log_factor
         found = Evidence(np.zeros((panel.n_series, k, k)), np.zeros((panel.n_series, k)))
 
         def fill(series: slice) -> None:
             values = strata.gather(columns(series))
-            wild = None if terms.is_dated else np.abs(values).max(axis=1) > _WILD
-            own = contrast.compare(strata, series, self.log_factor, wild).evidence(
-                values, contrast.dispersion[series]
-            )
+            if terms.is_dated:
+                comparison = contrast.compare(strata, series, log_factor)
+            else:
+                comparison = contrast.measure_block(series, log_factor)
+                if max(values.max(), -values.min()) > _WILD:
+                    is_wild = np.abs(values).max(axis=1) > _WILD
+                    comparison = contrast.compare(strata, series, log_factor, is_wild)
+            own = comparison.evidence(values, contrast.dispersion[series])
             found.information[series], found.score[series] = own
 
         if strata.periods.size:
-            in_threads(fill, blocks(panel.n_series, strata.periods.size * 2))
+            for_blocks(fill, panel.n_series, strata.periods.size * 2)
         return found
 
     def _apply(self, columns: Columns, change: Floats) -> None:
-        def add(series: slice) -> None:
-            self.log_factor[series] += FittedSet.combine(columns(series), change[series])
-
         if change.any():
-            in_threads(add, blocks(*self.panel.sales.shape))
+            self._unapplied.append((columns, change))
+            self._measured.clear()

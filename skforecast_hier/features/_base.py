@@ -151,7 +151,7 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
         names = [n for n in self._passed if not is_number(table[n])] if names is None else names
         known = rows.keys.columns
         return {
-            n: known[n].take(rows.series) if n in known else Coded.read(table[n]) for n in names
+            n: known[n].spread(rows.series) if n in known else Coded.read(table[n]) for n in names
         }
 
     def _columns(self, table: Table, rows: Rows, text: dict[str, Coded]) -> Features:

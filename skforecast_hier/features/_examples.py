@@ -7,9 +7,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from skforecast_hier._panel._grids import blocks
+from skforecast_hier._panel._blocks import for_blocks
 from skforecast_hier._panel._panel import Panel
-from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.features._trailing import SalesAsOf
 
@@ -46,10 +45,10 @@ class Examples:
             self._looked_back.append(found := SalesAsOf(sales, outage, self.series, self.origin))
         return found
 
-    def take(self, rows: Any, first_series: int = 0) -> Self:
-        """Select rows, and count their series from `first_series`."""
+    def take(self, rows: Any, series: Ints | None = None) -> Self:
+        """Select rows, and give them other numbers of `series` if the panel is cut too."""
         scale = self.scale[rows] if np.ndim(self.scale) else self.scale
-        series = (self.series[rows] - first_series).astype(np.intp, copy=False)
+        series = self.series[rows] if series is None else series
         return type(self)(series, self.period[rows], self.origin[rows], scale)
 
 
@@ -63,16 +62,22 @@ def in_blocks(
     names = function(panel.take(slice(1)), examples.take(slice(0)))
     table = np.empty((len(names), len(examples)), dtype=np.float32)
 
-    def fill(block: slice) -> None:
-        start, stop = np.searchsorted(series, np.array([block.start, block.stop], series.dtype))
-        rows = slice(start, stop) if order is None else order[start:stop]
-        if start < stop:
-            features = function(panel.take(block), examples.take(rows, block.start))
-            for column, values in zip(table, features.values(), strict=True):
-                column[rows] = values
+    edges = np.searchsorted(series, np.arange(panel.n_series + 1, dtype=series.dtype))
+    wanted = np.flatnonzero(counts := np.diff(edges))
 
-    per_series = panel.n_periods + len(examples) // panel.n_series
-    in_threads(fill, blocks(panel.n_series, per_series))
+    def fill(block: slice) -> None:
+        own = wanted[block]
+        rows: Any = slice(edges[own[0]], edges[own[-1] + 1])
+        rows = rows if order is None else order[rows]
+        in_a_row = own[-1] - own[0] < len(own)  # those can be viewed, and need no copy
+        features = function(
+            panel.take(slice(own[0], own[-1] + 1) if in_a_row else own),
+            examples.take(rows, np.arange(len(own)).repeat(counts[own])),
+        )
+        for column, values in zip(table, features.values(), strict=True):
+            column[rows] = values
+
+    for_blocks(fill, len(wanted), panel.n_periods + len(examples) // max(len(wanted), 1))
     return dict(zip(names, table, strict=True))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from skforecast_hier._panel._calendar import Calendar
 from skforecast_hier._panel._grids import ratio, running_sum, zero_filled
+from skforecast_hier._panel._keys import group
 from skforecast_hier._panel._panel import Panel
 from skforecast_hier._panel._sales import has_sale
 from skforecast_hier._typing import Floats, Ints
@@ -99,10 +100,10 @@ def like_events(panel: Panel, rows: Examples, events: list[str]) -> Features:
         covariate = panel.covariates[name]
         was_on = zero_filled(covariate.values[:, : panel.n_periods]) != 0
         is_on = zero_filled(covariate.at(rows.series, rows.period)) != 0
-        split = np.vstack(
-            [np.where(was_on, np.nan, panel.sales), np.where(was_on, panel.sales, np.nan)]
-        )
-        alike = Trailing(split, rows.series + is_on * panel.n_series)
+        kind, example = group([rows.series, is_on * 1], len(rows))
+        series = rows.series[example]
+        is_alike = np.broadcast_to(was_on, panel.sales.shape)[series] == is_on[example, None]
+        alike = Trailing(np.where(is_alike, panel.sales[series], np.nan), kind.astype(np.intp))
         for window in (length.windows[1], 2 * length.recent, 2 * length.year):
             features[f"{name}_alike_mean{window}"] = alike.mean(rows.origin, window)
     return features

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
+from skforecast_hier._panel._blocks import for_blocks
 from skforecast_hier._panel._columns import Table, is_number, listing
 from skforecast_hier._panel._covariates import Covariate
-from skforecast_hier._panel._grids import first, hashed
+from skforecast_hier._panel._grids import first, hashed, narrowed
 from skforecast_hier._panel._keys import find_tags
 from skforecast_hier._panel._panel import (
     Panel,
@@ -142,7 +143,7 @@ class LagFeatures(PanelFeatures):
         }
         calendar = replace(rows.calendar, season_length=self.season_length)
         flags = {name: covariate for name, covariate in covariates.items() if _is_flag(covariate)}
-        return Panel(keys, calendar, sales_grid(table, rows, target, "missing"), flags)
+        return Panel(keys, calendar, sales_grid(table, rows, narrowed(target), "missing"), flags)
 
     def fit_panel(self, panel: Panel) -> None:
         panel = self._with_own_season(panel)
@@ -167,13 +168,7 @@ class LagFeatures(PanelFeatures):
         if CUTOFF in table.columns:
             origin = self._cutoffs(table, rows)
         else:
-            by_series, by_period = (
-                (hashed(seed, np.arange(n)) % self.horizon).astype(np.int32)
-                for seed, n in enumerate(rows.shape)
-            )
-            back = np.tile(np.arange(1, self.horizon + 1, dtype=np.int32), 2)
-            origin = rows.period - back[by_series[rows.series] + by_period[rows.period]]
-            np.putmask(origin, rows.period >= end, end - 1)
+            origin = self._drawn_origins(rows, end)
         if (later := np.flatnonzero(rows.period >= end)).size:
             ahead = rows.take(later).shifted(end)
             flags = {
@@ -182,6 +177,23 @@ class LagFeatures(PanelFeatures):
             }
             panel = replace(panel, covariates=flags)
         return panel, Examples(rows.series, rows.period, origin)
+
+    def _drawn_origins(self, rows: Rows, end: int) -> Ints:
+        """Draw an origin for each row before `end`. That of later rows is the last before it."""
+        by_series, by_period = (
+            (hashed(seed, np.arange(n)) % self.horizon).astype(np.int32)
+            for seed, n in enumerate(rows.shape)
+        )
+        back = np.tile(np.arange(1, self.horizon + 1, dtype=np.int32), 2)
+        origin = np.empty_like(rows.period)
+
+        def draw(block: slice) -> None:
+            period = rows.period[block]
+            step = back.take(by_series.take(rows.series[block]) + by_period.take(period))
+            origin[block] = np.where(period >= end, end - 1, period - step)
+
+        for_blocks(draw, len(rows), 1)
+        return origin
 
     def _with_own_season(self, panel: Panel) -> Panel:
         length = self.season_length or panel.calendar.season_length
@@ -201,7 +213,7 @@ class LagFeatures(PanelFeatures):
     def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         panel = self._with_own_season(panel)
         sales = examples.sales_as_of(panel.sales, panel.outage)
-        amounts = {f"lag{lag}": sales.value(examples.origin + 1 - lag) for lag in self.lags_}
+        amounts = {f"lag{lag}": sales.lag(lag) for lag in self.lags_}
         amounts |= {f"mean{width}": sales.mean(examples.origin, width) for width in self.windows_}
         others = {}
         if "seasons" in self._extras:

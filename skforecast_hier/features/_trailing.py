@@ -53,11 +53,14 @@ class Trailing:
         return self._padded.take(self.start + period.clip(-1, self.n_periods))
 
     def mean(self, end: Ints, width: int) -> Floats:
-        """Each row's mean of the observed values in the `width` periods up to `end`."""
-        low = self.edge(end - width)
+        """Each row's mean of the observed values in the `width` periods up to `end`.
+
+        That may lie before the grid, but not after it.
+        """
         if end is not self._end:  # most windows end at the origin
             self._end, self._high = end, self.edge(end)
             self._totals = self._sums.take(self._high), self._observed(self._high)
+        low = np.maximum(self._high - width, self.start)
         with np.errstate(invalid="ignore"):  # NaN where nothing was observed
             return (self._totals[0] - self._sums.take(low)) / (
                 self._totals[1] - self._observed(low)
@@ -75,9 +78,14 @@ class Trailing:
         return self._counts.take(edge)
 
     @cached_property
+    def _believed(self) -> Array:
+        """The values, with NaN for any that do not count as observed."""
+        return self.values
+
+    @cached_property
     def _padded(self) -> Array:
         """The values, with a NaN between each series and the next."""
-        return np.pad(self.values, [(0, 0), (0, 1)], constant_values=np.nan)
+        return np.pad(self._believed, [(0, 0), (0, 1)], constant_values=np.nan)
 
     @cached_property
     def _sums(self) -> Array:
@@ -85,7 +93,7 @@ class Trailing:
 
     @cached_property
     def _counts(self) -> Array:
-        return running_sum(~np.isnan(self.values), np.int32)
+        return running_sum(~np.isnan(self._believed), np.int32)
 
 
 class SalesAsOf(Trailing):
@@ -104,23 +112,56 @@ class SalesAsOf(Trailing):
     def last_sale(self) -> Ints:
         """The period of each row's latest sale up to its origin, or -1."""
         found = np.pad(latest(has_sale(self.values)), [(0, 0), (1, 0)], constant_values=-1)
-        return found.take(self.edge(self.origin))
+        return found.take(self._origin_edge)
+
+    def lag(self, number: int) -> Floats:
+        """Each row's sales `number` periods back, where 1 is its origin."""
+        after = np.maximum(self._origin_edge - (number - 1), self.start)
+        values = self._padded.take(after - 1)
+        if len(rows := self._in_outage):
+            values[rows] = self._with_outage(values[rows], self.origin[rows] + 1 - number)
+        return values
 
     def value(self, period: Ints) -> Floats:
         """Each row's sales in `period`, which is NaN if that follows its origin."""
-        values, hidden = super().value(period), period > self.origin
-        if self.outage is not None:
-            hidden |= self._lost(self.edge(period)) > self._lost(self.edge(period - 1))
-        if hidden.any():
-            values[hidden] = np.nan
+        values = super().value(period)
+        if len(rows := self._in_outage):
+            values[rows] = self._with_outage(values[rows], period[rows])
+        values[period > self.origin] = np.nan
         return values
+
+    def _with_outage(self, values: Floats, period: Ints) -> Floats:
+        """Put the zeros back into a value for each of the rows that are `_in_outage`."""
+        start = self.start[self._in_outage]
+        before, through = (start + (period + k).clip(0, self.n_periods) for k in (0, 1))
+        return np.where(self._unended(through) > self._unended(before), 0, values)
 
     def _observed(self, edge: Ints) -> Ints:
         observed = super()._observed(edge)
-        return observed if self.outage is None else observed - self._lost(edge)
+        if len(rows := self._in_outage):
+            observed[rows] += self._unended(edge[rows])
+        return observed
 
-    def _lost(self, edge: Ints) -> Ints:
-        return self._outages.take(np.minimum(edge, self._resumed))
+    def _unended(self, edge: Ints) -> Ints:
+        """Count the outage's cells from the last sale to an edge, for the rows `_in_outage`."""
+        resumed = self._resumed[self._in_outage]
+        return (self._outages.take(edge) - self._outages.take(resumed)).clip(0)
+
+    @cached_property
+    def _in_outage(self) -> Ints:
+        """The few rows whose origin lies in an outage."""
+        if self.outage is None:
+            return np.empty(0, dtype=np.intp)
+        lost = self._outages
+        return np.flatnonzero(lost.take(self._origin_edge) > lost.take(self._resumed))
+
+    @cached_property
+    def _believed(self) -> Array:
+        return self.values if self.outage is None else np.where(self.outage, np.nan, self.values)
+
+    @cached_property
+    def _origin_edge(self) -> Ints:
+        return self.edge(self.origin)
 
     @cached_property
     def _resumed(self) -> Ints:

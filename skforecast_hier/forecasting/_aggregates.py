@@ -11,12 +11,12 @@ from skforecast_hier._panel import (
     Covariate,
     Keys,
     Panel,
+    group_sums,
     observed_mean,
     observed_median,
     ratio,
     zero_filled,
 )
-from skforecast_hier._threads import in_threads, thread_count
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._trailing import spans
 from skforecast_hier.forecasting._holdout import holdout_weights
@@ -25,7 +25,7 @@ from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.models import History
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._declared import Declared
-from skforecast_hier.sales._partition import SalesPartition, Verdict
+from skforecast_hier.sales._partition import SalesPartition
 from skforecast_hier.sales._rules import checked_rules
 
 #: New series begin to count as an opening if they grow a node by the first factor in one period,
@@ -69,7 +69,7 @@ def aggregate_sales(assortment: Assortment, rules: Mapping[str, str]) -> SalesPa
     )
     # The series have been judged for these already.
     judged = checked_rules(assortment.schema.rules, spike_ratio=None, incomplete_periods=False)
-    return SalesPartition(panel, Declared(), Verdict.reach(panel, Declared(), judged))
+    return SalesPartition.judged(panel, Declared(), judged)
 
 
 def _later_openings(begun: Floats) -> Floats:
@@ -88,15 +88,18 @@ def _sums(
 ) -> list[Floats]:
     """Sum the sales, the size of the series that had begun and of those hidden, and covariates."""
     history = partition.history()
-    begun = np.arange(history.n_periods) >= history.launch[:, None]
-    hidden = begun & (np.isnan(history.sales) | history.outage)
-    sized = matrix * observed_mean(np.abs(history.sales), default=0)
     available = partition.declared.available
-    products = [(matrix, zero_filled(history.sales)), (sized, begun), (sized, hidden)]
-    products += [] if available is None else [(sized, hidden & ~(available < 1))]
-    sums = in_threads(lambda pair: pair[0] @ pair[1], products, thread_count(cells=begun.size) > 1)
-    sums = [*sums[:3], sums[-1]]  # without availability, all that is hidden is undeclared
-    return sums + covariate_sums(history, matrix, rules, slice(None))
+
+    def terms(series: slice) -> Floats:
+        own = history.take(series)
+        size = observed_mean(np.abs(own.sales), default=0)[:, None].astype(own.sales.dtype)
+        begun = np.arange(own.n_periods) >= own.launch[:, None]
+        hidden = begun & (np.isnan(own.sales) | own.outage)
+        undeclared = hidden if available is None else hidden & ~(available[series] < 1)
+        return np.stack([zero_filled(own.sales), size * begun, size * hidden, size * undeclared], 1)
+
+    sums = group_sums(matrix, terms, history.n_periods).swapaxes(0, 1)
+    return [*sums, *covariate_sums(history, matrix, rules, slice(None))]
 
 
 def covariate_sums(

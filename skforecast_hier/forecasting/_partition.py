@@ -7,7 +7,7 @@ import numpy as np
 
 from skforecast_hier._panel import in_series_blocks, observed_mean, positions, take_series
 from skforecast_hier._typing import Array, Floats, Ints, Mask
-from skforecast_hier.effects._effects import Effects
+from skforecast_hier.effects._effects import Effects, as_factors
 from skforecast_hier.effects._fitting import EffectSpec, fit_effects, refit_effects
 from skforecast_hier.effects._updating import MOST_UNLEARNED, carried_over, fresh_share
 from skforecast_hier.features._trailing import spans
@@ -49,8 +49,8 @@ class FittedPartition(SalesPartition):
     def fit(cls, sales: SalesPartition, spec: EnsembleSpec, task: Task, holdout: Holdout) -> Self:
         """Fit the effects and the base models, and weigh those."""
         wanted = None if task.signed else spec.effects
-        effects, earlier = _fit_effects(sales, wanted, holdout.start)
-        history = _history(sales, task, effects)
+        effects, earlier, effect = _fit_effects(sales, wanted, holdout.start)
+        history = _history(sales, task, effects, effect)
         ensemble, checked = Ensemble.fit(spec, history, holdout, earlier)
         return cls(
             sales.panel,
@@ -113,20 +113,21 @@ class FittedPartition(SalesPartition):
         is_declared_alike = newer.declared.predecessors == self.declared.predecessors
         if unlearned <= MOST_UNLEARNED and is_declared_alike:
             return carried_over(self.effects, newer.panel, self.panel.n_series), unlearned
-        effects, _ = _fit_effects(newer, self.spec)
+        effects, _ = fit_effects(newer.evidence(self.spec.holidays), self.spec)
         # The trees keep the columns that they were trained on, whatever now looks like a price.
         return replace(effects, explained=self.effects.explained), 0
 
 
 def _fit_effects(
-    sales: SalesPartition, spec: EffectSpec | None, start: int | None = None
-) -> tuple[Effects, Effects]:
-    """Give the effects of the whole history, and of the periods before any `start`."""
+    sales: SalesPartition, spec: EffectSpec | None, start: int
+) -> tuple[Effects, Effects, Floats | None]:
+    """Give the effects of the whole history, those before `start`, and the former's factors."""
     if spec is None:
-        return Effects([]), Effects([])
+        return Effects([]), Effects([]), None
     evidence = sales.evidence(spec.holidays)
-    effects = fit_effects(evidence, spec)
-    return effects, effects if start is None else refit_effects(effects, evidence.until(start))
+    effects, log_factor = fit_effects(evidence, spec)
+    earlier = refit_effects(effects, evidence.until(start), log_factor)
+    return effects, earlier, as_factors(log_factor) if effects.sets else None
 
 
 def _history(

@@ -87,13 +87,16 @@ class Nodes:
 
         NaN is left out of sums, and a sum of nothing but NaN is NaN.
         """
-        bottom = np.asarray(bottom, dtype=np.float64)
-        empty = np.isnan(bottom)
-        if not empty.any():
-            return np.hstack([(self.aggregation_matrix @ bottom.T).T, bottom])
-        sums = self.aggregation_matrix @ zero_filled(bottom).T
-        sums[abs(self.aggregation_matrix) @ ~empty.T == 0] = np.nan
-        return np.hstack([sums.T, bottom])
+        return np.hstack([self.sum_to_aggregates(bottom), bottom], dtype=np.float64)
+
+    def sum_to_aggregates(self, bottom: Floats) -> Floats:
+        """Give the aggregates' columns of :meth:`sum_up`."""
+        by_series = np.ascontiguousarray(np.transpose(bottom), dtype=np.float64)
+        sums = self.aggregation_matrix @ by_series
+        if np.isnan(sums).any():
+            sums = self.aggregation_matrix @ zero_filled(by_series)
+            sums[abs(self.aggregation_matrix) @ ~np.isnan(by_series) == 0] = np.nan
+        return np.asarray(sums.T)
 
     def level_shares(self, volume: Floats) -> Floats:
         """Divide a value per node by the sum of its level, or give 0 where that sum is 0."""

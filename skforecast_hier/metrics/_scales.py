@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._grids import blocks, observed_mean, ratio
+from skforecast_hier._panel._blocks import blocks
+from skforecast_hier._panel._grids import observed_mean, ratio
 from skforecast_hier._typing import Array, Floats, Ints
 
 SCALES = ("past_volume", "naive_mae", "naive_mse")

@@ -41,8 +41,8 @@ _SLOW_ROWS = 2_000
 #: However many series there are, a regressor sees only one shared shock a period. Its prior weight
 #: doubles between these numbers of periods, as those shocks average out.
 _PRIOR_PERIODS = 75, 200
-#: Predictions are made this many rows at a time, which keeps their features under 100 MB.
-_ROWS_AT_ONCE = 250_000
+#: Predictions are made this many rows at a time, which keeps their features under 50 MB.
+_ROWS_AT_ONCE = 120_000
 
 
 class LagModel(DefaultEstimatorMixin, BaseModel):
@@ -149,17 +149,13 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
         if not self.estimators_:
             return SmoothingModel().predict_from(history, origins)
         forecast = np.zeros((len(origins), history.horizon, history.n_series))
-        had_sold = (history.launch[:, None] <= origins)[..., None].repeat(history.horizon, axis=2)
-        cells = np.array(np.nonzero(had_sold))
-        for rows in blocks(cells.shape[1], 1, _ROWS_AT_ONCE):
-            series, number, step = cells[:, rows]
-            origin = np.take(origins, number)
-            examples = Examples(series - series[0], origin + step + 1, origin)
-            block = history.take(slice(series[0], series[-1] + 1))
-            for estimator, own, X, scale in self._inputs(block, examples):
-                forecast[number[own], step[own], series[own]] = (
-                    np.ravel(estimator.predict(X)) * scale
-                )
+        had_sold = history.launch[:, None] <= origins
+        for block in blocks(history.n_series, forecast[..., 0].size, _ROWS_AT_ONCE):
+            series, number, step = np.nonzero(had_sold[block, :, None].repeat(history.horizon, 2))
+            origin, part = np.take(origins, number), forecast[..., block]
+            examples = Examples(series, origin + step + 1, origin)
+            for estimator, own, X, scale in self._inputs(history.take(block), examples):
+                part[number[own], step[own], series[own]] = np.ravel(estimator.predict(X)) * scale
         return forecast
 
     def explain(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skforecast_hier._panel import blocks, ratio, running_sum
+from skforecast_hier._panel import blocks, ratio, window_sums
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats
 from skforecast_hier.models._history import History
@@ -60,12 +60,14 @@ def _noise(history: History) -> Noise:
     The mean covariance of two of those steps is ``passing / n + lasting * mean(persistence)``.
     """
     smoother, n_periods = Smoother(history), history.n_periods
-    recency = 0.5 ** (np.arange(n_periods, 0, -1) / (_HALF_LIFE * smoother.year))
+    recency = 0.5 ** (
+        np.arange(n_periods, 0, -1, dtype=smoother.sold.dtype) / (_HALF_LIFE * smoother.year)
+    )
     effect, is_seen = history.effect[:, :n_periods], smoother.exposure > 0
     weight = is_seen * recency / (1 + (np.log(effect) / _ORDINARY_EFFECT) ** 2)
 
     def relative(variance: Floats, size: Floats, weight: Floats) -> Floats:
-        return ratio((weight * variance).sum(axis=1), (weight * size).sum(axis=1))
+        return ratio(np.vecdot(weight, variance), np.vecdot(weight, size)).astype(np.float64)
 
     def size_of(expected: Floats) -> Floats:
         return np.ones_like(expected) if history.signed else expected.clip(0) ** VARIANCE_POWER
@@ -77,8 +79,8 @@ def _noise(history: History) -> Noise:
         found.append(relative((smoother.sold[:, step:] - expected) ** 2, *weighed))
     (last, first), poisson = found, relative(expected.clip(0) / effect[:, 1:], *weighed)
 
-    totals = *smoother.totals, running_sum(is_seen)
-    sold, exposure, n_seen = (total[:, n + 1 :] - total[:, 1:-n] for total in totals)
+    grids = smoother.sold, smoother.exposure, is_seen.astype(smoother.sold.dtype)
+    sold, exposure, n_seen = (window_sums(own[:, 1:], n) for own in grids)
     expected = smoother.rate[:, :-n] * exposure
     size = n_seen**2 * size_of(ratio(expected, n_seen, 0))
     weight = (n_seen > 0) * smoother.begun[:, :-n] * recency[n:]

@@ -45,7 +45,8 @@ def steadied_rates(sold: Floats, exposure: Floats, memories: Floats, usual: Floa
     """
     sold[-1] = ratio(sold[-1], exposure[-1], 0)
     for k in reversed(range(len(memories) - 1)):
-        enough = np.maximum(exposure[k], _ENOUGH_EXPOSURE * usual / (1 - 0.5 ** (1 / memories[k])))
+        fading = 1 - 0.5 ** (1 / float(memories[k]))
+        enough = np.maximum(exposure[k], _ENOUGH_EXPOSURE * usual / fading)
         sold[k] += (enough - exposure[k]) * sold[k + 1]
         sold[k] /= enough
     return sold
@@ -53,7 +54,7 @@ def steadied_rates(sold: Floats, exposure: Floats, memories: Floats, usual: Floa
 
 def usual_exposure(season: Floats) -> Floats:
     """Give the index of a typical unit sold: about 1, but far more with a short season."""
-    return (season.astype(np.float64) ** 2).sum(axis=1) / season.sum(axis=1, dtype=np.float64)
+    return (season**2).sum(axis=1, dtype=np.float64) / season.sum(axis=1, dtype=np.float64)
 
 
 def rates_at_origins(history: History, sales: SalesAsOf, examples: Examples) -> Floats:
@@ -62,7 +63,9 @@ def rates_at_origins(history: History, sales: SalesAsOf, examples: Examples) -> 
     An outage has no exposure if it had ended by the origin. Otherwise its zeros count.
     """
     season = history.season[:, : history.n_periods]
-    grids = zero_filled(history.sales), np.where(np.isnan(history.sales), 0, season).astype(float)
+    grids = [
+        own.astype(float) for own in (zero_filled(history.sales), season * ~np.isnan(history.sales))
+    ]
     series, origin, resumed = examples.series, examples.origin, sales.last_sale.clip(0)
     memories = half_lives(history.calendar)
     sums = np.array([discounted_sums_at(grid, memories, series, origin.clip(0)) for grid in grids])

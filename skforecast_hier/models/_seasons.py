@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from skforecast_hier._panel import Panel, blocks
+from skforecast_hier._panel import Panel, for_blocks
 from skforecast_hier._panel._profiles import LEAST_INDEX, cycle_profile, profile_drift
-from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats
 from skforecast_hier.models._first_year import first_year_excess
 from skforecast_hier.models._yearly import YearlyIndex
@@ -64,7 +63,7 @@ def _index(sales: Floats, history: Panel, n_ahead: int) -> Floats:
         return index
     year = calendar.seasons[-1]
     untested, tested = (np.interp(n_periods / year, _YEARS, shares) for shares in _SHARES)
-    if untested:  # before the yearly index overwrites the sales
+    if untested:
         excess = first_year_excess(sales, history.keys.groupings(), year, n_ahead)
     yearly = YearlyIndex(sales, history, n_ahead, cycle) if tested else None
 
@@ -73,5 +72,5 @@ def _index(sales: Floats, history: Panel, n_ahead: int) -> Floats:
         factor = factor + tested * (yearly.index(block) - 1) if yearly else factor
         index[block] *= np.maximum(factor, LEAST_INDEX)
 
-    in_threads(apply, blocks(*index.shape))
+    for_blocks(apply, *index.shape)
     return index

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skforecast_hier._panel import blocks, discounted_sums, ratio, running_sum, zero_filled
+from skforecast_hier._panel import blocks, discounted_sums, first, ratio, window_sums, zero_filled
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.features._trailing import spans
@@ -99,13 +99,12 @@ class Smoother:
         self.year = spans(history.calendar).year
         self.sold = zero_filled(history.sales)
         unobserved = np.isnan(history.sales) | history.outage
-        season = history.season[:, : history.n_periods].astype(np.float64)
-        self.exposure = np.where(unobserved, 0, season)
+        season = history.season[:, : history.n_periods].astype(self.sold.dtype, copy=False)
+        self.exposure = season * ~unobserved
         sold, exposure = (discounted_sums(own, self.memories) for own in (self.sold, self.exposure))
-        usual = usual_exposure(history.season)[:, None]
+        usual = usual_exposure(history.season)[:, None].astype(sold.dtype)
         self.rates = steadied_rates(sold, exposure, self.memories, usual)
-        self.totals = running_sum(self.sold), running_sum(self.exposure)
-        self.begun = self.totals[1][:, 1:] > 0
+        self.begun = np.arange(history.n_periods) >= first(self.exposure > 0)[:, None]
 
     def forecast(self, origin: int) -> Floats:
         """Give the forecast of shape (horizon, n_series)."""
@@ -116,18 +115,19 @@ class Smoother:
 
     def recency(self, origin: int) -> Floats:
         """Weigh the periods up to the origin, with a half-life of two years."""
-        return 0.5 ** (np.arange(origin, -1, -1) / (2 * self.year))
+        return 0.5 ** (np.arange(origin, -1, -1, dtype=self.sold.dtype) / (2 * self.year))
 
     def memory_weights(self, origin: int) -> Floats:
         """Weigh each series' memories by how well they foresaw a horizon's sales until `origin`."""
-        past = slice(origin + 1)
-        end = np.minimum(np.arange(origin + 1) + self.history.horizon, origin) + 1
+        past, horizon = slice(origin + 1), self.history.horizon
         sold, exposure = (
-            (total[:, end] - total[:, 1 : origin + 2]) * self.begun[:, past]
-            for total in self.totals
+            window_sums(np.pad(own[:, 1 : origin + 1], [(0, 0), (0, horizon)]), horizon)
+            * self.begun[:, past]
+            for own in (self.sold, self.exposure)
         )
+        recency = self.recency(origin)
         errors = np.array(
-            [(sold - rate[:, past] * exposure) ** 2 @ self.recency(origin) for rate in self.rates]
+            [(sold - rate[:, past] * exposure) ** 2 @ recency for rate in self.rates], np.float64
         )
         errors *= self.latest_misses(origin)
         weights = ratio(errors.min(axis=0), errors, 1) ** _SHARPNESS
@@ -136,8 +136,9 @@ class Smoother:
     def latest_misses(self, origin: int) -> Floats:
         """Sum each memory's latest squared errors one step ahead, on the scale of square roots."""
         half_life = np.median(self.memories)
-        periods = np.arange(max(origin + 1 - int(_LATEST_HALF_LIVES * half_life), 1), origin + 1)
-        expected = self.rates[..., periods - 1] * self.exposure[:, periods]
+        start = max(origin + 1 - int(_LATEST_HALF_LIVES * half_life), 1)
+        periods, before = slice(start, origin + 1), slice(start - 1, origin)
+        expected = self.rates[..., before] * self.exposure[:, periods]
         past = self.sold[:, : origin + 1]
         dispersion = ratio((np.diff(past) ** 2).sum(axis=1) / 2, np.abs(past).sum(axis=1), 0)
         offset = _ROOT_OFFSET * dispersion[:, None]
@@ -145,13 +146,13 @@ class Smoother:
             np.sign(v) * (np.sqrt(np.abs(v) + offset) - np.sqrt(offset))
             for v in (self.sold[:, periods], expected)
         )
-        recency = 0.5 ** ((origin - periods) / half_life)
-        return (sold - expected) ** 2 * self.begun[:, periods - 1] @ recency
+        recency = 0.5 ** (np.arange(origin - start, -1, -1) / half_life)
+        return (sold - expected) ** 2 * self.begun[:, before] @ recency.astype(sold.dtype)
 
     def damped_slope(self, origin: int) -> Floats:
         """Give the change in each series' rate per period."""
         sold, exposure = self.sold[:, : origin + 1], self.exposure[:, : origin + 1]
-        past, weight = np.arange(origin + 1), exposure * self.recency(origin)
+        past, weight = np.arange(origin + 1, dtype=sold.dtype), exposure * self.recency(origin)
         time = past - ratio(weight @ past, weight.sum(axis=1), 0)[:, None]
         spread = (weight * (time**2 + (self.year / 4) ** 2)).sum(axis=1)
         slope = ratio((sold * time) @ self.recency(origin), spread, 0)
@@ -163,4 +164,5 @@ class Smoother:
     @cached_property
     def rate(self) -> Floats:
         """Each series' rate at every period, with the memories that suit it now."""
-        return np.einsum("ks,kst->st", self.memory_weights(self.history.n_periods - 1), self.rates)
+        weights = self.memory_weights(self.history.n_periods - 1).astype(self.rates.dtype)
+        return np.einsum("ks,kst->st", weights, self.rates)

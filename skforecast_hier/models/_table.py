@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skforecast_hier._panel import STEP, observed_mean, zero_filled
+from skforecast_hier._panel import STEP, in_series_blocks, ratio, zero_filled
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._base import PanelFeatures
 from skforecast_hier.features._examples import Examples, Features, in_blocks, joined, safe_name
@@ -50,8 +50,8 @@ class TableBuilder:
             history = replace(history, explained=history.explained | _PLACES_IN_THE_YEAR)
         for step in steps:
             step.fit_panel(history)
-        latest = np.abs(history.sales[:, -_UNIT_PERIODS:]).reshape(1, -1)
-        self.unit = float(observed_mean(latest, default=0)[0]) or 1.0
+        size, count = in_series_blocks(_size_and_count, history.sales[:, -_UNIT_PERIODS:]).sum(0)
+        self.unit = float(ratio(size, count, 0)) or 1.0
         sizes = {
             name: len(np.unique(history.keys.columns[name].codes)) for name in history.keys.tags
         }
@@ -101,3 +101,8 @@ class TableBuilder:
             (_RATE_WEIGHTS[:, None] * rates).sum(axis=0), LIFETIME_FLOOR * lifetime
         ).clip(least)
         return rate * index, {f"smoothed{k}": values / rate for k, values in enumerate(rates, 1)}
+
+
+def _size_and_count(sales: Floats) -> Floats:
+    sizes = zero_filled(np.abs(sales)).sum(axis=1, dtype=np.float64)
+    return np.column_stack([sizes, np.count_nonzero(~np.isnan(sales), axis=1)])

@@ -40,7 +40,7 @@ def training_examples(
     recency = 0.5 ** (np.arange(history.n_periods, 0, -1) / (2 * spans(history.calendar).year))
     volume, mass = np.empty((2, history.n_series))
     for block in blocks(*observed.shape):
-        volume[block] = observed_mean(np.abs(history.sales[block]), default=0)
+        volume[block] = observed_mean(np.abs(history.sales[block], dtype=float), default=0)
         mass[block] = (observed[block] * recency).sum(axis=1)
     chance = np.sqrt(ratio(volume, volume.mean(), 0)).astype(np.float32)
     ends = np.cumsum(mass * chance)

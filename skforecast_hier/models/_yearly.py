@@ -23,19 +23,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from skforecast_hier._blending import nonnegative_weights
 from skforecast_hier._panel import (
     Calendar,
     Panel,
-    in_series_blocks,
-    indicator,
+    group_sums,
     ratio,
+    stacked_indicators,
+    window_sums,
     zero_filled,
 )
 from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
-from skforecast_hier._threads import in_threads, thread_count
 from skforecast_hier._typing import Floats, Ints
 
 #: Steady series can trust their own past, and noisy ones cannot, so each class has its own shares.
@@ -77,7 +76,7 @@ def weekend_share(calendar: Calendar, n_periods: int) -> Floats:
 
 
 class YearlyIndex:
-    """The sources of the yearly index, and their weights. It overwrites `sales`.
+    """The sources of the yearly index, and their weights.
 
     `sales` are net of the weekly profile, and `cycle` is the length of a week in periods, or 1.
     """
@@ -87,27 +86,31 @@ class YearlyIndex:
         self.n_periods, self.length = sales.shape[1], sales.shape[1] + n_ahead
         self.backs = panel.calendar.years_back(self.length)
         self.wide = month_width(self.year)  # for smooth seasons
-        self.trend = in_series_blocks(lambda own: zero_filled(centred_mean(own, self.year)), sales)
-        sales[~(self.trend > 0)] = 0
-
-        def of_groups(groups: Ints) -> list[tuple[Ints, Floats]]:
-            members = indicator(groups)
-            sums = members @ sales, members @ self.trend
-            totals, nearest = ([self._other_years(v, n) for v in sums] for n in (None, 1))
-            widths = sorted({1, cycle}) if groups.any() else [1, self.wide]
-            found = [*(_excess(totals, width) for width in widths), _excess(nearest, cycle)]
-            return [(groups, excess.astype(np.float32)) for excess in found]
-
-        by_grouping = in_threads(
-            of_groups, panel.keys.groupings(), thread_count(cells=sales.size) > 1
-        )
-        self.pooled = [source for sources in by_grouping for source in sources]
+        groupings = panel.keys.groupings()
+        members, splits = stacked_indicators(groupings)
+        sums = group_sums(members, lambda own: np.stack(self._with_trend(own), 1), self.n_periods)
+        self.pooled = [
+            (groups, excess.astype(np.float32))
+            for groups, own in zip(groupings, np.split(sums, splits), strict=True)
+            for excess in self._group_sources(own[:, 0], own[:, 1], is_total=not groups.any())
+        ]
         weekends = weekend_share(panel.calendar, self.length)
         years = self._other_years(np.ones((1, self.n_periods)))
         self.weekends = weekends - ratio(
             self._other_years(weekends[:, : self.n_periods]), years, weekends
         )
         self._weigh_sources(np.arange(len(sales))[:: 1 + sales.size // _SAMPLED_CELLS])
+
+    def _with_trend(self, series: Ints | slice) -> tuple[Floats, Floats]:
+        """Give some series' sales and their trend, with 0 in both where there is no trend."""
+        sales = self.sales[series]
+        trend = zero_filled(centred_mean(sales, self.year))
+        return np.where(trend > 0, sales, 0), trend
+
+    def _group_sources(self, sold: Floats, trend: Floats, is_total: bool) -> list[Floats]:
+        all_years, nearest = ([self._other_years(v, n) for v in (sold, trend)] for n in (None, 1))
+        widths = [1, self.wide] if is_total else sorted({1, self.cycle})
+        return [*(_excess(all_years, width) for width in widths), _excess(nearest, self.cycle)]
 
     def _other_years(self, values: Floats, reach: int | None = None) -> Floats:
         """Sum each cell's values up to `reach` years before and after. The nearest count most."""
@@ -119,7 +122,7 @@ class YearlyIndex:
         return sums
 
     def _evidence(self, series: Ints | slice) -> _Evidence:
-        trend, sold = (grid[series].astype(np.float32) for grid in (self.trend, self.sales))
+        sold, trend = (own.astype(np.float32, copy=False) for own in self._with_trend(series))
         own = self._other_years(sold), self._other_years(trend)
         own_sources = [_excess(own, width) for width in (self.cycle, self.wide)]
         sources = np.empty((2 + len(self.pooled), len(sold), self.length), np.float32)
@@ -142,7 +145,7 @@ class YearlyIndex:
         """Regress on the sources, apart for steady and for noisy series."""
         sources, target, weight, noise = (own.astype(np.float64) for own in self._evidence(sample))
         order = np.argsort(noise, kind="stable")
-        mass = np.cumsum(np.sqrt(self.trend[sample].mean(axis=1))[order])
+        mass = np.cumsum(np.sqrt(self._with_trend(sample)[1].mean(axis=1, dtype=float))[order])
         cuts = np.searchsorted(mass, mass[-1] * np.arange(1, _NOISE_CLASSES) / _NOISE_CLASSES)
         self.limits = noise[order][cuts] * (1 + 1e-6)  # so that rounding moves no series across
         self.shares = np.zeros((_NOISE_CLASSES, len(sources)))
@@ -182,7 +185,6 @@ def _excess(sums: Sequence[Floats], width: int) -> Floats:
     """Give sales over their trend, less 1, from the sums of both over `width` periods."""
     sold, expected = sums
     if width > 1:
-        least = 1e-9 * expected.max(axis=1, keepdims=True)  # the filter leaves dust for zeros
-        sold, expected = (uniform_filter1d(v, width, mode="constant") for v in (sold, expected))
-        expected[expected < least] = 0
+        padding = [(0, 0), (width // 2, (width - 1) // 2)]
+        sold, expected = (window_sums(np.pad(own, padding), width) for own in (sold, expected))
     return ratio(sold, expected, 1).clip(0, _MOST_SOURCE) - 1

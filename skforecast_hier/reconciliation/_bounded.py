@@ -15,7 +15,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel._grids import blocks, ratio
+from skforecast_hier._panel._blocks import blocks
+from skforecast_hier._panel._grids import ratio
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import joined, parameter

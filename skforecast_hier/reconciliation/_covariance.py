@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from skforecast_hier._panel._grids import blocks, ratio, zero_filled
+from skforecast_hier._panel._blocks import blocks
+from skforecast_hier._panel._grids import ratio, zero_filled
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy

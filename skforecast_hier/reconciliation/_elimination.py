@@ -8,8 +8,14 @@ from scipy.sparse.linalg import splu
 
 from skforecast_hier._typing import Floats, Ints
 
+#: A system of this many unknowns is solved fastest as a dense one.
 _SMALL = 200
+#: So is a matrix with this share of its entries filled.
 _DENSE = 0.05
+#: A product of two matrices is faster dense from this share on.
+_DENSE_PRODUCT = 0.4
+#: A round of elimination pays if it removes at least this share of the unknowns.
+_LEAST_PIVOTS = 0.1
 
 
 class Elimination:
@@ -29,9 +35,9 @@ class Elimination:
 
     def __init__(self, matrix: sparse.csr_array, rank: Ints) -> None:
         self.stages = []
-        while len(rank) > _SMALL and matrix.nnz < _DENSE * len(rank) ** 2:
+        while len(rank) > _SMALL:
             is_pivot = np.minimum.reduceat(rank[matrix.indices], matrix.indptr[:-1]) == rank
-            if is_pivot.mean() < 0.1:
+            if is_pivot.mean() < _LEAST_PIVOTS:
                 break
             pivots, rest = np.flatnonzero(is_pivot), np.flatnonzero(~is_pivot)
             inverse = 1 / matrix.diagonal()[pivots]
@@ -39,11 +45,11 @@ class Elimination:
             border = below[:, pivots]
             lower = scale_columns(border, inverse)
             self.stages.append((pivots, rest, inverse[:, None], lower))
-            matrix, rank = below[:, rest] - lower @ border.T, rank[rest]
+            matrix, rank = below[:, rest] - _product(lower, border), rank[rest]
 
         self.order = np.argsort(rank)
         matrix = matrix[self.order][:, self.order]
-        if len(rank) <= _SMALL or matrix.nnz >= _DENSE * len(rank) ** 2:
+        if len(rank) <= _SMALL or _density(matrix) >= _DENSE:
             factor = linalg.lu_factor(matrix.toarray(), overwrite_a=True, check_finite=False)
             self.solve_rest = partial(linalg.lu_solve, factor, check_finite=False)
         else:
@@ -64,6 +70,17 @@ class Elimination:
             wider[pivots] = inverse * heads.pop() - lower.T @ solution
             solution = wider
         return solution
+
+
+def _density(matrix: sparse.csr_array) -> float:
+    return float(matrix.nnz / max(matrix.shape[0] * matrix.shape[1], 1))
+
+
+def _product(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
+    """Compute ``left @ right.T``, by BLAS if they are nearly full, as crossed levels are."""
+    if _density(left) < _DENSE_PRODUCT:
+        return left @ right.T
+    return sparse.csr_array(left.toarray() @ right.toarray().T)
 
 
 def scale_columns(matrix: sparse.csr_array, factors: Floats) -> sparse.csr_array:

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from skforecast_hier._panel._grids import in_series_blocks, observed_mean, ratio
+from skforecast_hier._panel._blocks import in_series_blocks
+from skforecast_hier._panel._grids import observed_mean, ratio
 from skforecast_hier._params import Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy
@@ -148,20 +149,19 @@ class ReconcilerTransformer(PostProcessor):
 
 def _diagnostics(hierarchy: Hierarchy, base: Floats, residuals: Floats | None) -> dict[str, Any]:
     def by_level(values: Floats) -> Floats:
-        return np.bincount(hierarchy.node_level, values, len(hierarchy.levels))
+        return np.bincount(hierarchy.node_level[: len(values)], values, len(hierarchy.levels))
 
-    summed = hierarchy.sum_up(base[:, hierarchy.n_aggregates :])
-    gaps = np.abs(base - summed)
-    if (is_uncompared := np.isnan(gaps)).any():
-        gaps[is_uncompared] = summed[is_uncompared] = 0
+    given, series = np.split(base, [hierarchy.n_aggregates], axis=1)
+    summed = hierarchy.sum_to_aggregates(series)
+    gaps = np.abs(given - summed)
+    is_uncompared = np.isnan(gaps)
+    gaps[is_uncompared] = summed[is_uncompared] = 0
     diagnostics = {
         "level": np.array(list(hierarchy.levels), dtype=object),
         "nodes": np.bincount(hierarchy.node_level, minlength=len(hierarchy.levels)),
-        "incoherence": ratio(
-            by_level(gaps.sum(axis=0)),
-            by_level(np.abs(summed, out=summed).sum(axis=0)),
-        ),
+        "incoherence": ratio(by_level(gaps.sum(axis=0)), by_level(np.abs(summed).sum(axis=0))),
     }
+    diagnostics["incoherence"][-1] = 0  # a series is its own sum
     if residuals is not None:
         squares = in_series_blocks(lambda own: observed_mean(own**2), residuals.T)
         seen = ~np.isnan(squares)

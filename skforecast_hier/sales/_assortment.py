@@ -152,9 +152,12 @@ class Assortment:
         """Join the arrays from each partition, whose last axis is its series."""
         joined: list[Array] = []
         for key, arrays in results:
+            if np.array_equal(self.members[key], np.arange(len(self.keys))):
+                return list(arrays)  # the only partition's need no copy
             joined = joined or [np.zeros((*a.shape[:-1], len(self.keys)), a.dtype) for a in arrays]
-            for whole, values in zip(joined, arrays, strict=True):
-                whole[..., self.members[key]] = values
+            for number, values in enumerate(arrays):
+                whole = joined[number].astype(np.result_type(joined[number], values), copy=False)
+                whole[..., self.members[key]], joined[number] = values, whole
         return joined
 
     def added_up(self, results: Iterable[tuple[str, Iterable[Floats]]]) -> list[Floats]:
@@ -169,9 +172,10 @@ class Assortment:
 
     def history(self) -> Panel:
         """Gather the sales of all series, as they were read."""
-        found = self.partitions.collect(attrgetter("panel.sales"))
-        (sales,) = self.side_by_side((key, [values.T]) for key, values in found)
-        return Panel(self.keys, self.calendar, sales.T, {})
+        sales = np.empty((len(self.keys), self.n_periods))
+        for key, values in self.partitions.collect(attrgetter("panel.sales")):
+            sales[self.members[key]] = values
+        return Panel(self.keys, self.calendar, sales, {})
 
     def findings_since(self, older: "Assortment") -> list[Finding]:
         """Give the findings that an update has brought."""

@@ -5,21 +5,18 @@ expected change is a least-squares regression on the previous change, on the cha
 period of earlier years, and on the changes of the covariates. The *fall* is the last residual.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
 from skforecast_hier._panel import (
-    blocks,
+    group_sums,
     indicator,
     observed_mean,
     observed_median,
     ratio,
     zero_filled,
 )
-from skforecast_hier._threads import in_threads, thread_count
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.sales._comparison import PAST_PERIODS, Comparison
 
@@ -99,16 +96,12 @@ def _changes(sales: Floats, members: sparse.csr_array, size: Floats) -> Floats:
     Its sales are first divided by the size of the series that were observed, so that those which
     were not, or are new, move nothing.
     """
-    members = (members * (size > 0)).tocsc()
 
-    def summed(values: Callable[[slice], Floats]) -> Floats:
-        return np.asarray(sum(members[:, own] @ values(own) for own in blocks(*sales.shape)))
+    def terms(series: slice) -> Floats:
+        own = sales[series]
+        return np.stack([zero_filled(own), ~np.isnan(own) * size[series, None]], axis=1)
 
-    terms = (
-        lambda block: zero_filled(sales[block]),
-        lambda block: ~np.isnan(sales[block]) * size[block, None],
-    )
-    sold, sizes = in_threads(summed, terms, thread_count(cells=sales.size) > 1)
+    sold, sizes = group_sums(members * (size > 0), terms, sales.shape[1]).swapaxes(0, 1)
     return _over_baseline(np.log(np.where(sold > 0, ratio(sold, sizes), np.nan)))
 
 

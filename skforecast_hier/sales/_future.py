@@ -170,7 +170,7 @@ def _successions(table: Table, rows: Rows, assortment: Assortment) -> Succession
 
 def _merged(values: Table, claims: Rows, source: Ints, rank: Ints) -> tuple[Rows, Table]:
     """Make one row of each cell. In each column, the row of lowest `rank` that has a value wins."""
-    cells, cell = np.unique(claims.cells, return_inverse=True)
+    cells, cell = np.unique(claims.cells(), return_inverse=True)
     order, columns = np.argsort(-rank, kind="stable"), {}
     for name in values.columns:
         has_value = order[Coded.read(values[name]).codes[source[order]] >= 0]

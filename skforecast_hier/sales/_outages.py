@@ -9,11 +9,13 @@ from skforecast_hier._panel import (
     Panel,
     blocks,
     group,
+    group_sums,
     has_sale,
     in_series_blocks,
     indicator,
     observed_mean,
     running_sum,
+    stacked_indicators,
     zero_filled,
 )
 from skforecast_hier._threads import in_threads
@@ -87,11 +89,16 @@ def find_outages(panel: Panel, chance: float, declared: Mask | None) -> tuple[Ma
 
         findings.extend(largest("outage", lost[cases], describe))
 
-    sold, observed = (mask.astype(np.float32) for mask in (has_sale(sales), ~np.isnan(sales)))
-    log_zero_rate = np.log(((observed - sold).sum(axis=1) + 0.5) / (observed.sum(axis=1) + 1))
-    for tag, groups in sorted(panel.keys.named_groupings().items(), key=lambda item: item[1].max()):
-        members = indicator(groups)
-        sellers = np.where(members @ observed > 0, members @ sold, np.nan)
+    sold, observed = has_sale(sales), ~np.isnan(sales)
+    n_sold, n_observed = sold.sum(axis=1), observed.sum(axis=1)
+    log_zero_rate = np.log((n_observed - n_sold + 0.5) / (n_observed + 1))
+    groupings = dict(sorted(panel.keys.named_groupings().items(), key=lambda item: item[1].max()))
+    all_members, splits = stacked_indicators(list(groupings.values()))
+    counts = group_sums(
+        all_members, lambda own: np.stack([sold[own], observed[own]], axis=1), panel.n_periods
+    )
+    for (tag, groups), own in zip(groupings.items(), np.split(counts, splits), strict=True):
+        members, sellers = indicator(groups), np.where(own[:, 1] > 0, own[:, 0], np.nan)
         is_busy = observed_mean(np.where(sellers > 0, sellers, np.nan)) >= _BUSY_SELLERS
         is_busy &= members @ log_zero_rate < np.log(_BRIEF_CHANCE)
         if (runs := _unlikely_runs(sellers, seasons, chance, is_busy)).size:

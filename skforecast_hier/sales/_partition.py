@@ -19,6 +19,7 @@ from skforecast_hier._panel import (
     check_target_absent,
     counts_are_signed,
     listing,
+    narrowed,
     observed_mean,
     observed_median,
     require_columns,
@@ -28,6 +29,7 @@ from skforecast_hier._panel import (
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
 from skforecast_hier._wording import argument, parameter
 from skforecast_hier.sales._closures import Closures
+from skforecast_hier.sales._comparison import PAST_PERIODS
 from skforecast_hier.sales._declared import Declared, read_availability
 from skforecast_hier.sales._describing import covariate_findings, life_findings
 from skforecast_hier.sales._findings import Finding
@@ -100,7 +102,7 @@ class Verdict:
             sales[cells], findings = np.nan, findings + found
             unloaded = np.append(unloaded[0], cells[0]), np.append(unloaded[1], cells[1])
         findings += life_findings(left, declared.retired(panel.keys), declared.delisted(panel))
-        volume = float(observed_mean(np.abs(sales[:, -52:]), default=0).sum())
+        volume = float(observed_mean(np.abs(sales[:, -PAST_PERIODS:]), default=0).sum(dtype=float))
         return cls(closures, outage, spikes, unloaded, findings, counts, volume)
 
     def applied(self, demand: Panel) -> Panel:
@@ -130,30 +132,9 @@ class SalesPartition:
     verdict: Verdict
 
     @classmethod
-    def read(cls, table: Table, rows: Rows, target: Floats, schema: Schema) -> "SalesPartition":
-        """Grid and judge rows that are already decoded."""
-        require_columns(
-            table, schema.covariates, "Add it, or leave it out of " + parameter("covariates") + "."
-        )
-        require_columns(
-            table,
-            as_list(schema.predecessor_col),
-            "It is named in " + parameter("predecessor_col") + ".",
-        )
-        check_target_absent(table, list(schema.covariates), target)
-        panel = Panel.read(
-            table, rows, target, schema.covariates, schema.gaps, schema.rules.draw_covariates
-        )
-        for name, covariate in panel.covariates.items():
-            if table.schema[name].is_temporal() and not covariate.is_attribute:
-                raise ValueError(
-                    f"The covariate {name!r} holds dates, whose future values no model has "
-                    "seen. Turn it into a flag or a number of days, or leave it out with "
-                    + parameter("covariates")
-                    + "."
-                )
-        declared = Declared().restated(table, rows, schema)
-        return SalesPartition(panel, declared, Verdict.reach(panel, declared, schema.rules))
+    def judged(cls, panel: Panel, declared: Declared, rules: SalesRules) -> "SalesPartition":
+        """Apply the rules to the grids of :func:`read_grids`."""
+        return SalesPartition(panel, declared, Verdict.reach(panel, declared, rules))
 
     def updated(self, frame: Frame, target: Floats, schema: Schema, n_periods: int) -> Self:
         """Write new and restated rows, if there are any, over the history, and judge it again."""
@@ -186,7 +167,8 @@ class SalesPartition:
         Closures and outages are unobserved, but one that is confined to a holiday is its effect.
         """
         demand = self.declared.applied(self.panel)
-        sales = self.verdict.applied(demand).sales.clip(0)
+        sales = self.verdict.applied(demand).sales
+        sales.clip(0, out=sales)
         sales[self.verdict.outage] = np.nan
         if holidays is not None:
             is_silent = np.isnan(sales) & (demand.sales == 0)
@@ -307,4 +289,31 @@ def read_partition(
     rows = Rows.place(keys, series, calendar, Times.read(table, schema.time_col))
     rows = replace(rows, n_periods=n_periods)
     rows.check_unique(schema.time_col)
-    return SalesPartition.read(table, rows, rows.target(source[1]), schema)
+    return SalesPartition.judged(
+        *read_grids(table, rows, rows.target(source[1]), schema), schema.rules
+    )
+
+
+def read_grids(table: Table, rows: Rows, target: Floats, schema: Schema) -> tuple[Panel, Declared]:
+    """Spread rows that are already decoded over grids of series by periods."""
+    require_columns(
+        table, schema.covariates, "Add it, or leave it out of " + parameter("covariates") + "."
+    )
+    require_columns(
+        table,
+        as_list(schema.predecessor_col),
+        "It is named in " + parameter("predecessor_col") + ".",
+    )
+    check_target_absent(table, list(schema.covariates), target)
+    panel = Panel.read(
+        table, rows, narrowed(target), schema.covariates, schema.gaps, schema.rules.draw_covariates
+    )
+    for name, covariate in panel.covariates.items():
+        if table.schema[name].is_temporal() and not covariate.is_attribute:
+            raise ValueError(
+                f"The covariate {name!r} holds dates, whose future values no model has "
+                "seen. Turn it into a flag or a number of days, or leave it out with "
+                + parameter("covariates")
+                + "."
+            )
+    return panel, Declared().restated(table, rows, schema)

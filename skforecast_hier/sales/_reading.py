@@ -15,6 +15,7 @@ from skforecast_hier._panel import (
     Table,
     as_list,
     as_table,
+    narrowed,
     positions,
     require_columns,
     take_rows,
@@ -34,7 +35,7 @@ from skforecast_hier.sales._execution import (
 )
 from skforecast_hier.sales._findings import Finding
 from skforecast_hier.sales._mistyped import respelled
-from skforecast_hier.sales._partition import SalesPartition, read_partition
+from skforecast_hier.sales._partition import SalesPartition, read_grids, read_partition
 from skforecast_hier.sales._schema import Schema
 from skforecast_hier.sales._strays import real_length, stray_finding
 
@@ -46,26 +47,27 @@ def read_sales(X: Frame, y: Any, schema: Schema) -> Assortment:
     if is_distributed(X):
         return _read_on_workers(X, y, schema)
     table, rows, target, findings = read_rows(as_table(X), y, schema)
+    keys, calendar, counts = rows.keys, rows.calendar, rows.period_counts
     if schema.partition_by:
-        names, owner = name_partitions(rows.keys, schema.partition_by)
-        pieces = split_rows(names, owner[rows.series])
-        partitions = Partitions(dict.fromkeys(pieces), schema.n_jobs).advance(
-            _read_in_place_of,
-            lambda key: (
-                (take_rows(table, pieces[key]), target[pieces[key]]),
-                schema,
-                rows.calendar,
-                rows.shape[1],
-            ),
-        )
-    else:  # the rows are decoded already
-        partitions = Partitions(
-            {WHOLE: SalesPartition.read(table, rows, target, schema)}, schema.n_jobs
-        )
-    findings += move_findings(rows.keys)
+        partitions = _read_each_partition(table, rows, target, schema)
+    else:
+        grids = read_grids(table, rows, target, schema)
+        del table, rows, target  # they take as much memory as the rules are about to need
+        partitions = Partitions({WHOLE: SalesPartition.judged(*grids, schema.rules)}, schema.n_jobs)
     return Assortment.survey(
-        schema, rows.keys, rows.calendar, np.bincount(rows.period), partitions, findings
+        schema, keys, calendar, counts, partitions, findings + move_findings(keys)
     )
+
+
+def _read_each_partition(table: Table, rows: Rows, target: Floats, schema: Schema) -> Partitions:
+    names, owner = name_partitions(rows.keys, schema.partition_by)
+    pieces = split_rows(names, owner[rows.series])
+
+    def arguments(key: str) -> tuple[Any, ...]:
+        source = take_rows(table, pieces[key]), target[pieces[key]]
+        return source, schema, rows.calendar, rows.shape[1]
+
+    return Partitions(dict.fromkeys(pieces), schema.n_jobs).advance(_read_in_place_of, arguments)
 
 
 def _read_in_place_of(_: None, *arguments: Any) -> SalesPartition:
@@ -92,11 +94,8 @@ def unloaded_cells(assortment: Assortment) -> Rows:
 def read_rows(table: Table, y: Any, schema: Schema) -> tuple[Table, Rows, Floats, list[Finding]]:
     """Decode a local table and its target, without any stray rows."""
     rows = Rows.read(table, schema.id_cols, schema.time_col, schema.tags, schema.freq)
-    target, findings = rows.target(y), []
-    if (
-        schema.rules.stray_dates
-        and (n_periods := real_length(np.bincount(rows.period))) < rows.shape[1]
-    ):
+    target, findings = narrowed(rows.target(y)), []
+    if schema.rules.stray_dates and (n_periods := real_length(rows.period_counts)) < rows.shape[1]:
         kept = np.flatnonzero(rows.period < n_periods)
         findings.append(stray_finding(rows, n_periods, len(rows) - len(kept)))
         table, target = table[kept], target[kept]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import bdtrc
 
-from skforecast_hier._panel import first, has_sale, indicator, ratio, running_sum
+from skforecast_hier._panel import first, has_sale, indicator, ratio, window_sums
 from skforecast_hier._typing import Ints, Mask
 from skforecast_hier.sales._comparison import PAST_PERIODS, Comparison
 
@@ -31,7 +31,9 @@ def silent_runs(comparison: Comparison, groups: Ints, longest: int) -> Ints:
     run = np.zeros(len(is_unlikely), dtype=np.intp)
     if is_unlikely.any():
         members = members[is_unlikely]
-        silent = (members @ (sales > 0) == 0) & (members @ (sales == 0) > 0)
+        series = np.unique(members.indices)
+        theirs = sales[series]
+        silent = (members[:, series] @ (theirs > 0) == 0) & (members[:, series] @ (theirs == 0) > 0)
         is_usual = silent[:, -1 - PAST_PERIODS : -1].mean(axis=1) > _USUAL_SILENCE
         is_usual |= silent[:, comparison.year_ago].any(axis=1)
         latest_first = has_sale(comparison.panel.sales[:, : -longest - 2 : -1])
@@ -46,8 +48,8 @@ def silent_crowd(comparison: Comparison) -> Mask:
         return np.zeros(len(sales), dtype=bool)
     columns = np.array([*range(last + 1 - PAST_PERIODS, last), *comparison.year_ago, last])
     columns = columns[columns >= _STEADY_PERIODS]
-    n_sold = running_sum(sales > 0, np.int16)
-    steady = n_sold[:, columns] - n_sold[:, columns - _STEADY_PERIODS] == _STEADY_PERIODS
+    n_sold = window_sums((sales > 0).view(np.int8), _STEADY_PERIODS)
+    steady = n_sold[:, columns - _STEADY_PERIODS] == _STEADY_PERIODS
     steady &= ~np.isnan(sales[:, columns])
     silent = steady & (sales[:, columns] == 0)
 
