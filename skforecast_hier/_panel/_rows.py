@@ -25,8 +25,6 @@ from skforecast_hier._wording import argument, parameter, row_numbers
 #: Periods under this are held in 32 bits, with room to add to them. Only a stray date is larger.
 _SMALL_PERIOD = 2**30
 _BYTES_PER_CELL = 32  # the sales, their cleaned copy, the masks and a covariate or two
-#: With this many rows in each period, a period without any was skipped, and not merely quiet.
-_BUSY_ROWS = 5
 #: Where versions 2 and 1 of Linux's control groups keep a container's memory limit.
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
@@ -245,22 +243,6 @@ class Rows:
                 f"{self.keys.labels[-1]!r} "
                 f"is new, and the known ones look like {self.keys.labels[0]!r}. Spell them as in "
                 "fit or, if they are all launches, pass rows of the known series with them."
-            )
-
-    def check_no_skipped_load(self, origin: int, horizon: int) -> None:
-        """Refuse rows that start a week or more after the origin, unless sales are that rare."""
-        new = self.period[self.period >= origin]
-        skipped = new.min() - origin if len(new) else 0
-        if (
-            skipped
-            and not skipped * self.calendar.days < 7
-            and (skipped > horizon or len(new) >= _BUSY_ROWS * (np.ptp(new) + 1))
-        ):
-            raise ValueError(
-                f"No series has a row from {self.calendar.show(origin)} to "
-                f"{self.calendar.show(new.min() - 1)}, which would be read as no sales at all. Add "
-                "those periods' sales first. If there were none or they are lost, add rows whose "
-                "sales are 0 or empty."
             )
 
     def check_unique(self, time_col: str) -> None:

@@ -1,6 +1,7 @@
 """A Parquet folder as a Dask frame, whose files the workers read as a local command would."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,10 @@ from skforecast_hier.cli._options import Options
 from skforecast_hier.cli._source import Source
 
 
-def connect(options: Options) -> Any:
-    """Give the client of the scheduler, for a ``with`` block."""
+def connected(options: Options) -> Any:
+    """Give the client of any scheduler, for a ``with`` block."""
+    if not options.scheduler:
+        return nullcontext()
     return require_extra("distributed", "dask").Client(options.scheduler)
 
 

@@ -1,16 +1,15 @@
 """The commands that forecast: each reads, calls the public API, and writes."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 from sklearn.base import clone
 
-from skforecast_hier import datasets, forecasting
+from skforecast_hier import datasets
 from skforecast_hier._panel import END, quantile_name
-from skforecast_hier.cli._cluster import connect, sales_on_workers
+from skforecast_hier.cli._cluster import connected, sales_on_workers
 from skforecast_hier.cli._console import print_total, say, working
 from skforecast_hier.cli._findings import print_findings, remarks_on, without_warnings
 from skforecast_hier.cli._forecasters import (
@@ -29,9 +28,12 @@ from skforecast_hier.cli._scores import naive_name, print_accuracy, print_scores
 from skforecast_hier.cli._workbook_writing import check_size
 from skforecast_hier.cli._writing import check_outputs, finish
 from skforecast_hier.forecasting import HierarchicalForecaster
-from skforecast_hier.forecasting._backtest import read_table_as
+from skforecast_hier.forecasting._backtest import score_origins
 from skforecast_hier.forecasting._fitting import SPARE_PERIODS
+from skforecast_hier.forecasting._forecaster import assortment_of
+from skforecast_hier.forecasting._rolling import Rolling, read_for_scoring
 from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._describing import week_findings
 from skforecast_hier.sales._rules import checked_rules
 
@@ -45,20 +47,11 @@ def forecast(options: Options) -> None:
         _plan(forecaster, inputs, None, inputs.future(names(inputs.options.covariates)))
         return
     _require_horizon(options)
-    if options.scheduler and options.report:
-        raise ValueError(
-            "--report needs the whole history on this machine. Leave out it or --scheduler."
-        )
     inputs = Inputs(options)
-    with connect(options) if options.scheduler else nullcontext():
+    with connected(options):
         with working("Reading"):
             covariates = inputs.covariates(with_price=inputs.needs_prices or bool(options.price))
-            sales = (
-                sales_on_workers(options, covariates)
-                if options.scheduler
-                else inputs.sales(covariates)
-            )
-            future = inputs.future(covariates)
+            sales, future = _read_sales(inputs, covariates), inputs.future(covariates)
             inputs.check()
         _plan(_fitted(inputs, sales), inputs, sales, future)
 
@@ -69,23 +62,33 @@ def backtest(options: Options) -> None:
     assert options.sales is not None
     if is_saved(options.sales):
         forecaster, inputs = open_saved(options.sales, options)
-        options = inputs.options
-        sales = saved_sales(forecaster, options)
+        sales = saved_sales(forecaster, inputs.options)
         # Till lines' prices are averages of what was sold, which nobody knew in advance.
-        forecaster = _knowing(forecaster, []) if options.transactions else forecaster
-    else:
-        _require_horizon(options)
+        _score(
+            _knowing(forecaster, []) if inputs.options.transactions else forecaster, inputs, sales
+        )
+        return
+    _require_horizon(options)
+    with connected(options):
         with working("Reading"):
-            sales = (inputs := Inputs(options)).sales(inputs.covariates())
-        forecaster = new_forecaster(inputs)
-    assortment = read_table_as(forecaster, *_split(sales, options))
+            sales = _read_sales(inputs := Inputs(options), inputs.covariates())
+        _score(new_forecaster(inputs), inputs, sales)
+
+
+def _read_sales(inputs: Inputs, covariates: Sequence[str]) -> Any:
+    options = inputs.options
+    return sales_on_workers(options, covariates) if options.scheduler else inputs.sales(covariates)
+
+
+def _score(forecaster: HierarchicalForecaster, inputs: Inputs, sales: Any) -> None:
+    """Print and write a backtest."""
+    options = inputs.options
+    rolling, assortment = _read_for_scoring(forecaster, options, sales)
     check_size(options.out, assortment.hierarchy.n_nodes * forecaster.horizon * options.origins)
     remarks = inputs.remarks + remarks_on(assortment.findings, assortment.volume)
-    results, page = _backtest(forecaster, options, sales, options.origins, inputs.period), ""
+    results, page = _backtest(rolling, options, options.origins, inputs.period), ""
     if options.report:  # its charts are of single periods
-        shown = (
-            _backtest(forecaster, options, sales, options.origins) if options.period else results
-        )
+        shown = _backtest(rolling, options, options.origins) if options.period else results
         page = render_report(options, assortment, remarks, results=shown)
     results = results.drop(
         quantile_name(p) for p in _quantiles(options) if p not in options.probabilities
@@ -109,20 +112,15 @@ def demo(options: Options) -> None:
         f"over {n_weeks} weeks.\n"
     )
     forecaster = _fitted(inputs, sales)
-    results = _backtest(forecaster, options, sales, options.origins)
+    results = _backtest(_read_for_scoring(forecaster, options, sales)[0], options, options.origins)
     title = f"Backtest of {horizon} weeks ahead, from {options.origins} origins"
-    print_scores(results, "level", title, naive_name(forecaster.assortment_, results))
+    print_scores(results, "level", title, naive_name(assortment_of(forecaster), results))
     _plan(forecaster, inputs, sales, table.filter(ahead).drop("y"), results)
 
 
 def _require_horizon(options: Options) -> None:
     if options.horizon is None:
         raise ValueError("Say how many periods to forecast, such as --horizon 8.")
-
-
-def _split(sales: Any, options: Options) -> tuple[Any, Any]:
-    """Give the X and the y of a polars or a Dask frame."""
-    return sales[[name for name in sales.columns if name != options.target]], sales[options.target]
 
 
 def _fitted(inputs: Inputs, sales: Any) -> HierarchicalForecaster:
@@ -138,7 +136,7 @@ def _fitted(inputs: Inputs, sales: Any) -> HierarchicalForecaster:
         )
         check_size(options.out, hierarchy.n_nodes * forecaster.horizon)
     with working("Fitting"), without_warnings():
-        forecaster.fit(*_split(sales, options))
+        forecaster.fit(*options.X_and_y(sales))
     note_reading(forecaster, inputs)
     return forecaster
 
@@ -151,7 +149,7 @@ def _plan(
     results: pl.DataFrame | None = None,
 ) -> None:
     """Write the plan of a fitted forecaster. A report shows the `results`, or else a backtest."""
-    options, assortment = inputs.options, forecaster.assortment_
+    options, assortment = inputs.options, assortment_of(forecaster)
     check_nothing_is_lost(options.save, forecaster)
     with working("Forecasting"):
         result = forecaster.forecast_result(
@@ -174,7 +172,8 @@ def _plan(
         )
         if results is None and origins > 0:
             sales = saved_sales(forecaster, options) if sales is None else sales
-            results = _backtest(_knowing(forecaster, inputs.planned), options, sales, origins)
+            rolling, _ = _read_for_scoring(_knowing(forecaster, inputs.planned), options, sales)
+            results = _backtest(rolling, options, origins)
         page = render_report(options, assortment, remarks, results=results, forecast=result)
     print_findings(remarks)
     print_total(plan, options.time)
@@ -196,20 +195,15 @@ def _quantiles(options: Options) -> list[float]:
     return options.probabilities + list(INTERVAL if options.report else ())
 
 
-def _backtest(
-    forecaster: HierarchicalForecaster,
-    options: Options,
-    sales: pl.DataFrame,
-    origins: int,
-    period: Any = None,
-) -> pl.DataFrame:
-    with working("Backtesting") as progress, without_warnings():
+def _read_for_scoring(
+    forecaster: HierarchicalForecaster, options: Options, sales: Any
+) -> tuple[Rolling, Assortment]:
+    with without_warnings():
+        return read_for_scoring(forecaster, *options.X_and_y(sales), "the command check")
+
+
+def _backtest(rolling: Rolling, options: Options, origins: int, period: Any = None) -> pl.DataFrame:
+    with working("Backtesting") as progress:
         progress(0, origins)
-        return forecasting.backtest(
-            forecaster,
-            *_split(sales, options),
-            cv=origins,
-            quantiles=_quantiles(options),
-            period=period,
-            progress=progress,
-        )
+        results, _ = score_origins(rolling, origins, _quantiles(options), period, report=progress)
+    return as_polars(results)

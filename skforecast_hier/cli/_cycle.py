@@ -25,7 +25,8 @@ from skforecast_hier.cli._reading import as_polars
 from skforecast_hier.cli._restating import describe_restatement
 from skforecast_hier.cli._writing import check_outputs, finish, write_all
 from skforecast_hier.forecasting import HierarchicalForecaster
-from skforecast_hier.forecasting._backtest import read_table_as
+from skforecast_hier.forecasting._forecaster import assortment_of
+from skforecast_hier.forecasting._rolling import read_table_as
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.orders import plan_orders
 from skforecast_hier.sales._assortment import Assortment
@@ -43,13 +44,12 @@ def check(options: Options) -> None:
     assert options.sales is not None
     if is_saved(options.sales):
         forecaster, inputs = open_saved(options.sales, options)
-        assortment = forecaster.assortment_
+        assortment = assortment_of(forecaster)
         sales = saved_sales(forecaster, inputs.options) if options.history else pl.DataFrame()
     else:
         with working("Reading"):
             sales = (inputs := Inputs(options)).sales(inputs.covariates(bool(options.price)))
-            X, y = sales.drop(options.target), sales[options.target]
-            assortment = read_table_as(new_forecaster(inputs), X, y)
+            assortment = read_table_as(new_forecaster(inputs), *options.X_and_y(sales))
     say(f"{_extent(assortment)}\n")
     remarks = inputs.remarks + remarks_on(assortment.findings, assortment.volume)
     print_findings(remarks, in_full=True)
@@ -69,13 +69,13 @@ def update(options: Options) -> None:
         raise ValueError("Name the file with the new sales, or pass --refit, or both.")
     check_outputs(options)
     forecaster, inputs = _open(options)
-    options, before = inputs.options, forecaster.assortment_
+    options, before = inputs.options, assortment_of(forecaster)
     if options.sales:
         with working("Reading"):
             sales = inputs.sales(names(options.covariates))
         _refuse_a_cut_period(inputs, sales, before)
         with working("Updating"), without_warnings():
-            forecaster.update(sales.drop(options.target), sales[options.target])
+            forecaster.update(*options.X_and_y(sales))
         if restated := describe_restatement(before.history(), forecaster.history_, options.restate):
             say(restated)
     if options.refit:
@@ -84,7 +84,7 @@ def update(options: Options) -> None:
                 horizon=options.horizon, rules=with_settings(forecaster.rules, options)
             )
             forecaster.fit(*forecaster.sales_table())
-    after = forecaster.assortment_
+    after = assortment_of(forecaster)
     check_nothing_is_lost(options.save, forecaster)
     read = [remark for remark in inputs.remarks if remark.is_material]
     print_findings(read + remarks_on(after.findings_since(before), after.volume))
@@ -113,7 +113,7 @@ def order(options: Options) -> None:
         )
         stock = _known_series(stock, result.hierarchy, inputs)
         orders = plan_orders(result, stock, **given)  # type: ignore[arg-type]
-    assortment = forecaster.assortment_
+    assortment = assortment_of(forecaster)
     print_findings(
         inputs.remarks + remarks_on(assortment.findings + result.found, assortment.volume)
     )

@@ -78,6 +78,13 @@ WholeUnits = Annotated[
 PartitionBy = Annotated[
     str | None, columns_option("Train a model for each group of these columns.")
 ]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="A Dask scheduler, whose workers read the Parquet folder. Needs --partition-by.",
+    ),
+]
 Freq = Annotated[
     str | None,
     Option(

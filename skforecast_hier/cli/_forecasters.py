@@ -13,6 +13,7 @@ from skforecast_hier.cli._inputs import Inputs
 from skforecast_hier.cli._options import SAVED_SUFFIX, Options, names
 from skforecast_hier.cli._reading import as_polars
 from skforecast_hier.forecasting import HierarchicalForecaster, load_forecaster
+from skforecast_hier.forecasting._forecaster import assortment_of
 from skforecast_hier.forecasting._loading import saved_times
 from skforecast_hier.hierarchy._levels import name_levels
 from skforecast_hier.sales import SalesRules
@@ -83,7 +84,7 @@ def open_saved(path: Path, options: Options) -> tuple[HierarchicalForecaster, In
     path.stat()
     with working("Loading"):
         forecaster = load_forecaster(path)
-    assortment, defaults = forecaster.assortment_, Options()
+    assortment, defaults = assortment_of(forecaster), Options()
     schema = assortment.schema
     known: dict[str, Any] = {
         "level": [",".join(own) for own in name_levels(schema.levels).values() if own],
@@ -129,7 +130,7 @@ def check_nothing_is_lost(path: Path | None, forecaster: HierarchicalForecaster)
     """Refuse to save over a forecaster whose history has periods that the new one lacks."""
     if path is None or not path.exists():
         return
-    assortment, theirs = forecaster.assortment_, saved_times(path)
+    assortment, theirs = assortment_of(forecaster), saved_times(path)
     ours = assortment.calendar.instants(np.array([0, assortment.n_periods - 1]))
     if ours.dtype != theirs.dtype or theirs[0] < ours[0] or theirs[-1] > ours[-1]:
         raise ValueError(

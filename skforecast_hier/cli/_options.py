@@ -116,6 +116,10 @@ class Options:
         if clash := {self.time, self.target} & set(self.keys):
             raise ValueError(f"The column {clash.pop()!r} cannot also be an id or a level.")
 
+    def X_and_y(self, sales: Any) -> tuple[Any, Any]:
+        """Split a polars or a Dask frame into the two that ``fit`` takes."""
+        return sales[[name for name in sales.columns if name != self.target]], sales[self.target]
+
     @property
     def ids(self) -> list[str]:
         """The columns that identify a series."""

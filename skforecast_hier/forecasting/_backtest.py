@@ -1,34 +1,28 @@
 """Forecasts from rolling origins, beside what happened."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
-from skforecast_hier._panel import Periods, Rows, as_table, quantile_name
+from skforecast_hier._panel import Periods, as_table, quantile_name
 from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Frame, Ints
 from skforecast_hier.forecasting._forecaster import HierarchicalForecaster
 from skforecast_hier.forecasting._result import ForecastResult, read_probabilities
-from skforecast_hier.forecasting._settings import Settings
+from skforecast_hier.forecasting._rolling import Rolling, read_for_scoring
 from skforecast_hier.metrics._outcome import Outcome
 from skforecast_hier.model_selection import PanelTimeSeriesSplit
-from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._findings import (
     Finding,
     condensed,
     findings_frame,
-    refuse,
-    warn_if_material,
 )
-from skforecast_hier.sales._reading import read_actuals, read_sales, unloaded_cells
-from skforecast_hier.sales._rules import checked_rules
+from skforecast_hier.sales._sources import WorkerRows
 
 
 @validate_params(
@@ -67,7 +61,10 @@ def backtest(
     forecaster : HierarchicalForecaster
         It is cloned, and stays as it is.
     X : DataFrame
+        The table, as in :meth:`HierarchicalForecaster.fit`. Of a Dask DataFrame, only the rows that
+        are scored reach this process.
     y : array-like of shape (n_rows,)
+        The sales.
     cv : int or splitter, default=3
         A :class:`PanelTimeSeriesSplit`, or the number of origins, one horizon apart.
     quantiles : list of float, optional
@@ -101,94 +98,57 @@ def backtest(
     >>> evaluate(results)["level"].tolist()
     ['total', 'store', 'bottom']
     """
+    rolling, whole = read_for_scoring(forecaster, X, y, "backtest(..., return_findings=True)")
+    report = _print_progress if progress is True else progress or None
+    frame, left_out = score_origins(rolling, cv, quantiles, period, refit, n_jobs, report)
+    if return_findings:
+        return frame, findings_frame(whole.findings + left_out, whole.calendar)
+    return frame
+
+
+def score_origins(
+    rolling: Rolling,
+    cv: Any,
+    quantiles: Sequence[float] | None,
+    period: Any,
+    refit: int = 1,
+    n_jobs: int | None = None,
+    report: Callable[[int, int], None] | None = None,
+) -> tuple[Frame, list[Finding]]:
+    """Do a :func:`backtest` of a table that has been read, and say what it left out."""
     if cv is None or isinstance(cv, Integral):
-        cv = PanelTimeSeriesSplit(
-            int(cv or 3),
-            horizon=forecaster.horizon,
-            time_col=forecaster.time_col,
-            freq=forecaster.freq,
-        )
-    forecaster, X, y, whole = read_whole_table(
-        forecaster, X, y, "backtest(..., return_findings=True)"
-    )
-    folds = list(cv.split(X, y) if hasattr(cv, "split") else cv)
+        names = {
+            name: getattr(rolling.forecaster, name) for name in ("horizon", "time_col", "freq")
+        }
+        cv = PanelTimeSeriesSplit(int(cv or 3), **names)
+    if isinstance(rolling.rows, WorkerRows):
+        if not hasattr(cv, "split"):
+            raise TypeError(
+                "A Dask DataFrame has no row numbers. Pass a number or a splitter as cv."
+            )
+        n_jobs = 1  # each fit is spread over all the workers already
+    folds = list(cv.split(*rolling.rows.for_splitting) if hasattr(cv, "split") else cv)
     size = int(refit) or len(folds)
     runs = (folds[start : start + size] for start in range(0, len(folds), size))
-    report = _print_progress if progress is True else progress
     origins: list[tuple[Frame, list[Finding]]] = []
-    unloaded = unloaded_cells(whole)
-    jobs = (
-        delayed(_run)(clone(forecaster), X, y, run, quantiles, period, unloaded) for run in runs
-    )
+    jobs = (delayed(_run)(rolling, run, quantiles, period) for run in runs)
     for results in Parallel(n_jobs, return_as="generator")(jobs):
         origins += results
         if report:
             report(len(origins), len(folds))
     frame = nw.maybe_reset_index(nw.concat(as_table(own) for own, _ in origins)).to_native()
-    findings = whole.findings + condensed(finding for _, found in origins for finding in found)
-    return (frame, findings_frame(findings, whole.calendar)) if return_findings else frame
-
-
-def read_table_as(forecaster: HierarchicalForecaster, X: Frame, y: Any) -> Assortment:
-    """Read a table as a forecaster would, without fitting or refusing anything."""
-    return read_sales(X, y, Settings.resolve(forecaster.get_params(deep=False), X.columns).schema)
-
-
-def read_whole_table(
-    forecaster: HierarchicalForecaster, X: Frame, y: Any, where: str
-) -> tuple[HierarchicalForecaster, Frame, Any, Assortment]:
-    """Read a table that is to be scored against, and warn once in place of the forecaster's copy.
-
-    The whole table shows which of its last rows are no actuals. No forecast learns anything of
-    that.
-    """
-    schema = Settings.resolve(forecaster.get_params(deep=False), as_table(X).columns).schema
-    X, y, whole = read_actuals(X, y, schema)
-    refuse(whole.findings)
-    if schema.rules.warn:
-        warn_if_material(whole.findings, whole.volume, where, 5)
-    return clone(forecaster).set_params(rules=checked_rules(schema.rules, warn=False)), X, y, whole
-
-
-def rolling_forecasts(
-    forecaster: HierarchicalForecaster,
-    X: Frame,
-    y: Any,
-    folds: Iterable[tuple[Ints, Ints]],
-    unloaded: Rows,
-) -> Iterator[tuple[Outcome, ForecastResult]]:
-    """Fit at the first of the origins, update for the others, and give what happened after each."""
-
-    def rows(positions: Ints) -> tuple[Frame, Any]:
-        return as_table(X)[positions].to_native(), _safe_indexing(y, positions)
-
-    seen = None
-    for train, test in folds:
-        if seen is None:
-            forecaster.fit(*rows(train))
-        else:
-            forecaster.update(*rows(train[~np.isin(train, seen)]))
-        seen = train
-        columns: Any = forecaster.time_col, forecaster.gaps, forecaster.available_col
-        outcome = Outcome.read(forecaster.history_, *rows(test), *columns).without(unloaded)
-        yield outcome, forecaster.forecast_result(outcome.X, hindsight=True)
+    return frame, condensed(finding for _, found in origins for finding in found)
 
 
 def _run(
-    forecaster: HierarchicalForecaster,
-    X: Frame,
-    y: Any,
-    folds: list[tuple[Ints, Ints]],
-    quantiles: Sequence[float] | None,
-    period: Any,
-    unloaded: Rows,
+    rolling: Rolling, folds: list[tuple[Ints, Ints]], quantiles: Sequence[float] | None, period: Any
 ) -> list[tuple[Frame, list[Finding]]]:
     return [
         (
-            _beside(outcome, result, quantiles, period, forecaster.horizon),
-            outcome.left_out(unloaded.calendar),
+            _beside(outcome, result, quantiles, period, rolling.forecaster.horizon),
+            outcome.left_out(rolling.unloaded.calendar),
         )
-        for outcome, result in rolling_forecasts(forecaster, X, y, folds, unloaded)
+        for outcome, result in rolling.forecasts(folds)
     ]
 
 

@@ -41,10 +41,11 @@ from skforecast_hier.sales import SalesRules
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._check import READING_CONSTRAINTS
 from skforecast_hier.sales._describing import week_findings
-from skforecast_hier.sales._execution import is_distributed
 from skforecast_hier.sales._findings import Finding, findings_frame, refuse, warn_if_material
-from skforecast_hier.sales._reading import read_sales, read_update
+from skforecast_hier.sales._reading import read_sales
+from skforecast_hier.sales._sources import column_names
 from skforecast_hier.sales._stored import sales_table, stored_history
+from skforecast_hier.sales._updating import read_update
 
 
 class HierarchicalForecaster(
@@ -270,8 +271,7 @@ class HierarchicalForecaster(
             The sales. An empty value is unobserved.
         """
         self._check_model_names()
-        columns = list((X if is_distributed(X) else as_table(X)).columns)
-        settings = Settings.resolve(self.get_params(deep=False), columns)
+        settings = Settings.resolve(self.get_params(deep=False), column_names(X))
         assortment = read_sales(X, y, settings.schema)
         refuse(assortment.findings)
         self._warn(assortment, assortment.findings, stacklevel=6)
@@ -293,7 +293,7 @@ class HierarchicalForecaster(
         """
         check_is_fitted(self)
         old = self._fitted.assortment
-        assortment = read_update(old, as_table(X), y, self._fitted.task.horizon)
+        assortment = read_update(old, X, y, self._fitted.task.horizon)
         refuse(assortment.findings)
         self._warn(assortment, assortment.findings_since(old))
         self._keep(self._fitted.update(assortment))
@@ -415,7 +415,6 @@ class HierarchicalForecaster(
         they give away is then hidden: their availability, and which cells have a row at all.
         """
         check_is_fitted(self)
-        X_future = X_future.compute() if is_distributed(X_future) else X_future
         result = predict(self._fitted, X_future, aggregate_forecasts, hindsight)
         return result if overrides is None else result.overridden(overrides)
 
@@ -482,11 +481,6 @@ class HierarchicalForecaster(
     def signed_(self) -> bool:
         """Whether the target is really signed."""
         return self._fitted.task.signed
-
-    @property
-    def assortment_(self) -> Assortment:
-        """The table as it was read. It is for this package's own commands, and may change."""
-        return self._fitted.assortment
 
     @property
     def history_(self) -> Panel:
@@ -584,3 +578,8 @@ class HierarchicalForecaster(
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+
+def assortment_of(forecaster: HierarchicalForecaster) -> Assortment:
+    """Give a fitted forecaster's table as it was read, for this package's own use."""
+    return forecaster._fitted.assortment

@@ -18,8 +18,7 @@ def latest_sales(fitted: FittedHierarchy, n_periods: int, n_series: int) -> Floa
     """Give the last periods' sales as they were read, with 0 for the unobserved and the new."""
     if not n_periods:
         return np.zeros((0, n_series))
-    found = fitted.assortment.partitions.collect(_latest_sales, lambda _: (n_periods,))
-    (sales,) = fitted.assortment.side_by_side(found)
+    sales = fitted.assortment.history(n_periods).sales.T
     return np.pad(zero_filled(sales), [(0, 0), (0, n_series - sales.shape[1])])
 
 
@@ -59,10 +58,6 @@ def prices_used(fitted: FittedHierarchy, future: Future, n_past: int, sales: Flo
             f"{name or 'price'!r} in " + argument("X_future") + "."
         )
     return zero_filled(prices)
-
-
-def _latest_sales(partition: FittedPartition, n_periods: int) -> list[Floats]:
-    return [partition.panel.sales[:, -n_periods:].T.astype(np.float64)]
 
 
 def _prices(

@@ -25,8 +25,10 @@ from skforecast_hier.forecasting._source import Source
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._layout import read_node_values
 from skforecast_hier.reconciliation._span_limits import SpanLimits
+from skforecast_hier.sales._execution import is_distributed
 from skforecast_hier.sales._findings import Finding, condensed
 from skforecast_hier.sales._future import Future, read_future
+from skforecast_hier.sales._future_on_workers import read_future_on_workers
 from skforecast_hier.sales._partition import FutureRows
 
 
@@ -57,9 +59,14 @@ def predict(fitted: FittedHierarchy, X: Frame, elsewhere: Frame, hindsight: bool
 
     `elsewhere` may hold base forecasts for some nodes, which then replace ours.
     """
-    horizon = fitted.settings.horizon
-    future = read_future(fitted.assortment, X, horizon, fitted.task.horizon - horizon, hindsight)
-    backend = fitted.assortment.hierarchy.backend if X is None else as_table(X).implementation
+    assortment, horizon = fitted.assortment, fitted.settings.horizon
+    n_spare, backend = fitted.task.horizon - horizon, assortment.hierarchy.backend
+    if is_distributed(X) and not hindsight:
+        future = read_future_on_workers(assortment, X, horizon, n_spare)
+    else:
+        X = X.compute() if is_distributed(X) else X
+        future = read_future(assortment, X, horizon, n_spare, hindsight)
+        backend = backend if X is None else as_table(X).implementation
     return _forecast(fitted, future, elsewhere, backend)
 
 

@@ -43,7 +43,7 @@ class Source:
         """The `ForecastResult` with events off and regular prices, or None if that is this one."""
         if not (self.future.parts and self.fitted.settings.schema.covariates):
             return None
-        parts = {key: rows._replace(regular=True) for key, rows in self.future.parts.items()}
+        parts = {key: rows.at_regular() for key, rows in self.future.parts.items()}
         return self.forecast(replace(self.future, parts=parts))
 
     @property

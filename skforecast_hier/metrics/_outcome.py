@@ -8,13 +8,13 @@ import numpy as np
 
 from skforecast_hier._panel import Calendar, Periods, Table, positions
 from skforecast_hier._panel._columns import Backend, as_table, new_frame
-from skforecast_hier._panel._grids import carry_forward, zero_filled
-from skforecast_hier._panel._panel import Panel, sales_grid
+from skforecast_hier._panel._panel import sales_grid
 from skforecast_hier._panel._reserved import CUTOFF
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.metrics._scales import SCALES, past_scales, scales_of_sums
+from skforecast_hier.metrics._past import Past
+from skforecast_hier.metrics._scales import scales_of_sums
 from skforecast_hier.sales._declared import available_shares
 from skforecast_hier.sales._findings import Finding
 
@@ -36,7 +36,7 @@ class Outcome:
         What the later series sold.
     """
 
-    history: Panel
+    history: Past
     X: Frame
     rows: Rows
     actual: Floats
@@ -47,7 +47,7 @@ class Outcome:
     @classmethod
     def read(
         cls,
-        history: Panel,
+        history: Past,
         X: Frame,
         y: Any,
         time_col: str,
@@ -67,10 +67,10 @@ class Outcome:
             )
         rows.check_unique(time_col)
         target = np.where(is_available(table, available_col), rows.target(y), np.nan)
-        actual = sales_grid(table, rows, target, gaps)[: history.n_series]
+        actual = sales_grid(table, rows, target, gaps)[: len(history.keys)]
         actual[:, : rows.period.min()] = np.nan  # a splitter's gap
-        late_sales = float(np.nansum(target[rows.series >= history.n_series]))
-        known = np.flatnonzero(rows.series < history.n_series)
+        late_sales = float(np.nansum(target[rows.series >= len(history.keys)]))
+        known = np.flatnonzero(rows.series < len(history.keys))
         X = X if len(known) == len(rows) else table[known].to_native()
         return cls(
             history, X, rows.take(known), actual.T, time_col, table.implementation, late_sales
@@ -89,7 +89,7 @@ class Outcome:
         """Report the series and the cells that are not scored, with periods on `calendar`."""
         start = (self.rows.calendar.start - calendar.start) // calendar.step
         late, n_unscored = (
-            self.rows.keys.labels[self.history.n_series :],
+            self.rows.keys.labels[len(self.history.keys) :],
             np.isnan(self.actual).sum(),
         )
         origin, messages = f"From the origin {calendar.show(start - 1)},", []
@@ -121,13 +121,11 @@ class Outcome:
 
         With `periods` the steps are summed to those, for which `quantiles` are given ready.
         """
-        n_steps, sales = len(self.actual), self.history.sales
+        n_steps = len(self.actual)
         ahead = {name: self._scored(hierarchy, own[:n_steps]) for name, own in forecasts.items()}
-        naive = self._scored(hierarchy, hierarchy.sum_up(seasonal_naive(self.history, n_steps)))
+        naive = self._scored(hierarchy, hierarchy.sum_up(self.history.seasonal_naive(n_steps)))
         values = {"y": hierarchy.sum_up(self.actual), **ahead, "seasonal_naive": naive}
-        above = hierarchy.sum_up(sales.T)[:, : hierarchy.n_aggregates].T
-        by_kind = [past_scales(history, horizon) for history in (above, sales)]
-        scales = {name: np.concatenate([own[name] for own in by_kind]) for name in SCALES}
+        scales = self.history.scales(hierarchy, horizon)
 
         n_rows = n_steps if periods is None else len(periods)
         node, step = np.divmod(np.arange(n_rows * hierarchy.n_nodes), n_rows)
@@ -138,7 +136,8 @@ class Outcome:
             columns[self.time_col] = self.rows.calendar.write(step, self.backend)
         else:
             columns |= periods.columns(step, self.time_col, self.backend)
-            is_scored, so_far = ~np.isnan(values["y"]), hierarchy.sum_up(periods.so_far(sales.T))
+            so_far = hierarchy.sum_up(periods.so_far(self.history.latest(periods.n_past).T))
+            is_scored = ~np.isnan(values["y"])
             values = {
                 name: so_far + periods.sum(np.where(is_scored, own, np.nan if name == "y" else 0))
                 for name, own in values.items()
@@ -169,14 +168,3 @@ def is_available(table: Table, column: str | None) -> Mask:
     if column is None or column not in table.columns:
         return np.ones(len(table), dtype=bool)
     return ~(available_shares(table[column]) < 1)
-
-
-def seasonal_naive(history: Panel, n_steps: int) -> Floats:
-    """Repeat the shortest season, or the last value where that is not observed."""
-    season = min(history.calendar.seasons, default=1)
-    recent = history.sales[:, -season:]
-    last = zero_filled(carry_forward(recent)[:, -1:])
-    if season > history.n_periods:
-        return np.tile(last.T, (n_steps, 1))
-    repeated = recent[:, np.arange(n_steps) % season]
-    return np.where(np.isnan(repeated), last, repeated).T

@@ -18,9 +18,9 @@ def past_scales(history: Floats, horizon: int) -> dict[str, Floats]:
     """Give each row's volume in the last `horizon` periods, and its one-step naive errors."""
     errors = np.empty((2, len(history)))
     for block in blocks(*history.shape):
-        changes = np.diff(history[block], axis=1)
+        changes = np.diff(history[block].astype(np.float64), axis=1)
         errors[:, block] = observed_mean(np.abs(changes)), observed_mean(changes**2)
-    volume = np.abs(np.nansum(history[:, -horizon:], axis=1))
+    volume = np.abs(np.nansum(history[:, -horizon:], axis=1, dtype=np.float64))
     return dict(zip(SCALES, [volume, *errors], strict=True))
 
 

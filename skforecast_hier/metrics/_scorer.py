@@ -15,6 +15,7 @@ from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels, tag_columns
 from skforecast_hier.metrics._evaluate import evaluate
 from skforecast_hier.metrics._outcome import Outcome
+from skforecast_hier.metrics._past import Past
 
 
 @validate_params(
@@ -59,7 +60,7 @@ class _HierarchicalScorer:
         if _are_training_rows(history, X, y, keeper.time_col):
             return np.nan
         outcome = Outcome.read(
-            history,
+            Past.of_panel(history),
             X,
             y,
             keeper.time_col,
@@ -85,7 +86,11 @@ class _HierarchicalScorer:
 
 
 def _are_training_rows(history: Panel, X: Frame, y: Any, time_col: str) -> bool:
-    if not np.isclose(np.nansum(np.asarray(y, dtype=np.float64)), np.nansum(history.sales), 1e-12):
+    if not np.isclose(
+        np.nansum(np.asarray(y, dtype=np.float64)),
+        np.nansum(history.sales, dtype=np.float64),
+        1e-12,
+    ):
         return False
     rows = Rows.locate(as_table(X), history.keys.only(), history.calendar, time_col)
     return rows.shape[1] == history.n_periods

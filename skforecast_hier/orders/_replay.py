@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skforecast_hier._panel import Coded, Rows, as_table, new_frame, observed_mean, positions
+from skforecast_hier._panel import Coded, Rows, new_frame, observed_mean, positions
 from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
-from skforecast_hier.forecasting._backtest import read_whole_table, rolling_forecasts
 from skforecast_hier.forecasting._fitting import SPARE_PERIODS
+from skforecast_hier.forecasting._rolling import Rolling, read_for_scoring
 from skforecast_hier.metrics._outcome import Outcome
 from skforecast_hier.orders._planning import Policy, decide, delayed_steps
 from skforecast_hier.orders._shelves import Shelves
 from skforecast_hier.orders._stock import StockTable, Terms
 from skforecast_hier.sales._assortment import Assortment
-from skforecast_hier.sales._reading import unloaded_cells
 
 #: The service levels that are tried if no aim is given.
 _SERVICE_LEVELS = 0.5, 0.7, 0.8, 0.9, 0.95, 0.98
@@ -112,7 +111,7 @@ def replay_orders(
     True
     """
     given = dict(locals())
-    forecaster, X, y, whole = read_whole_table(forecaster, X, y, "check_sales")
+    rolling, whole = read_for_scoring(forecaster, X, y, "check_sales")
     hierarchy, backend = whole.hierarchy, whole.calendar.backend
     if stock is None:
         stock = new_frame({"unique_id": whole.keys.labels}, backend)
@@ -127,11 +126,11 @@ def replay_orders(
     policies = _policies(given, table, terms)
     shelves = Shelves(len(policies), forecaster.horizon, terms)
     start, every = whole.n_periods - n_periods, int(np.gcd.reduce(terms.review_period.astype(int)))
-    forecasts = _forecasts(forecaster, X, y, whole, range(start, whole.n_periods, every), refit)
+    forecasts = _forecasts(rolling, whole, range(start, whole.n_periods, every), refit)
     for outcome, result, n_steps in forecasts:
         series = positions(outcome.history.keys.labels, whole.keys.labels)
         shelves.start(series, result.series_forecast, (start - outcome.history.n_periods) % every)
-        recent = observed_mean(outcome.history.sales[:, -_RECENT_PERIODS:], default=0)
+        recent = observed_mean(outcome.history.latest(_RECENT_PERIODS), default=0)
         demand = np.full((n_steps, hierarchy.n_series), np.nan)
         demand[: len(outcome.actual), series] = outcome.actual[:n_steps]
         for delay, period in enumerate(demand):  # a review may follow closed days
@@ -183,9 +182,7 @@ def _policies(given: dict[str, Any], table: StockTable, terms: Terms) -> list[_T
 
 
 def _forecasts(
-    forecaster: HierarchicalForecaster,
-    X: Frame,
-    y: Any,
+    rolling: Rolling,
     whole: Assortment,
     starts: range,
     refit: int,
@@ -194,7 +191,8 @@ def _forecasts(
 
     After periods without any row, the origin is the last one that has some.
     """
-    period = Rows.locate(as_table(X), whole.keys.only(), whole.calendar, forecaster.time_col).period
+    forecaster = rolling.forecaster
+    period = Rows.read_dates(rolling.rows.dates, [], forecaster.time_col, whole.calendar).period
     used = np.flatnonzero(whole.row_counts)
     last = np.unique(np.searchsorted(used, starts) - 1)
     origins = used[last[used[last + 1] - used[last] <= forecaster.horizon]]
@@ -204,11 +202,9 @@ def _forecasts(
             is_ahead = (period > origin) & (period <= origin + forecaster.horizon)
             yield np.flatnonzero(period <= origin), np.flatnonzero(is_ahead)
 
-    size, unloaded = int(refit) or len(origins), unloaded_cells(whole)
+    size = int(refit) or len(origins)
     runs = np.split(origins, range(size, len(origins), size))
-    found = chain.from_iterable(
-        rolling_forecasts(forecaster, X, y, folds(run), unloaded) for run in runs
-    )
+    found = chain.from_iterable(rolling.forecasts(folds(run)) for run in runs)
     for pair, n_steps in zip(found, np.diff(origins, append=whole.n_periods - 1), strict=True):
         yield *pair, n_steps
 

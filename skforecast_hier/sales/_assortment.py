@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from skforecast_hier._panel import (
     Keys,
     Panel,
     counts_are_signed,
+    group_sums,
     has_sale,
     positions,
     zero_filled,
@@ -170,12 +170,19 @@ class Assortment:
                 whole[..., nodes, :] += values
         return sums
 
-    def history(self) -> Panel:
-        """Gather the sales of all series, as they were read."""
-        sales = np.empty((len(self.keys), self.n_periods))
-        for key, values in self.partitions.collect(attrgetter("panel.sales")):
+    def history(self, n_latest: int | None = None) -> Panel:
+        """Gather the sales of all series as they were read, or those of the latest periods."""
+        start = 0 if n_latest is None else max(self.n_periods - n_latest, 0)
+        sales = np.empty((len(self.keys), self.n_periods - start))
+        for key, values in self.partitions.collect(_sales_since, lambda _: (start,)):
             sales[self.members[key]] = values
-        return Panel(self.keys, self.calendar, sales, {})
+        return Panel(self.keys, self.calendar.shifted(start), sales, {})
+
+    def aggregate_history(self) -> Floats:
+        """Sum those sales to each aggregate, with NaN where none of its series was observed."""
+        found = self.partitions.collect(_summed, lambda key: (self.aggregates_above(key)[1],))
+        ((sold, n_observed),) = self.added_up(found)
+        return np.where(n_observed > 0, sold, np.nan)
 
     def findings_since(self, older: "Assortment") -> list[Finding]:
         """Give the findings that an update has brought."""
@@ -194,6 +201,19 @@ class Assortment:
         """
         run = np.cumsum(~self.closed[-2 * min(self.calendar.seasons[-2:], default=1) :])
         return max(self.n_closed_next(self.n_periods), int(np.bincount(run).max()) - 1)
+
+
+def _sales_since(partition: SalesPartition, start: int) -> Floats:
+    return partition.panel.sales[:, start:]
+
+
+def _summed(partition: SalesPartition, matrix: sparse.csr_array) -> list[Floats]:
+    sales = partition.panel.sales
+
+    def terms(series: slice) -> Floats:
+        return np.stack([zero_filled(sales[series]), ~np.isnan(sales[series])], axis=1)
+
+    return [group_sums(matrix, terms, sales.shape[1]).swapaxes(0, 1)]
 
 
 def _survey(partition: SalesPartition, schema: Schema) -> _Survey:

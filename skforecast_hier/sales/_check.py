@@ -4,15 +4,14 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from skforecast_hier._panel import as_table
 from skforecast_hier._params import COUNT, PANEL_COLUMNS, Constraints, StrOptions, validate_params
 from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy._levels import Levels
-from skforecast_hier.sales._execution import is_distributed
 from skforecast_hier.sales._findings import findings_frame
 from skforecast_hier.sales._reading import read_sales
 from skforecast_hier.sales._rules import SalesRules
 from skforecast_hier.sales._schema import Schema
+from skforecast_hier.sales._sources import column_names
 
 #: The parameters that say how to read a table, which the forecaster has too.
 READING_CONSTRAINTS: Constraints = {
@@ -74,6 +73,5 @@ def check_sales(
     0  spike       tea     17   17
     """
     params = dict(locals())
-    columns = (X if is_distributed(X) else as_table(X)).columns
-    assortment = read_sales(X, y, Schema.resolve(params, list(columns)))
+    assortment = read_sales(X, y, Schema.resolve(params, column_names(X)))
     return findings_frame(assortment.findings, assortment.calendar)

@@ -115,7 +115,8 @@ class DaskPartitions(Partitions):
     def _jobs(self, function: Callable[..., Any], arguments: Arguments, keys: Any) -> list[Any]:
         """Make a task for each key, with one thread, because Dask runs a task on every core.
 
-        The arguments are bound in a ``partial``, so that Dask does not take them apart.
+        An argument may be a task itself, whose result then stays on the workers. The others are
+        bound in a ``partial``, so that Dask does not take them apart.
         """
         held = require_extra("distributed", "dask").futures_of(list(self.parts.values()))
         if any(future.client.status == "closed" for future in held):
@@ -123,8 +124,16 @@ class DaskPartitions(Partitions):
                 "The sales and the models were on Dask's workers, whose client has been closed. "
                 "Fit again. To keep a forecaster, save it while its client is open."
             )
-        run = require_extra("dask", "dask").delayed(call)
-        return [run(partial(_run, k, function, arguments(k), 1), self.parts[k]) for k in keys]
+        dask = require_extra("dask", "dask")
+
+        def job(key: str) -> Any:
+            given = arguments(key)
+            tasks = {i: own for i, own in enumerate(given) if dask.is_dask_collection(own)}
+            plain = [None if i in tasks else own for i, own in enumerate(given)]
+            work = partial(_run_after, key, function, plain)
+            return dask.delayed(call)(work, self.parts[key], tasks)
+
+        return list(map(job, keys))
 
     def gathered(self) -> Partitions:
         """Fetch every partition from the workers."""
@@ -133,6 +142,12 @@ class DaskPartitions(Partitions):
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle cannot refer to the workers, so it holds the parts themselves."""
         return Partitions, (self.gathered().parts, self.n_jobs)
+
+
+def _run_after(
+    key: str, function: Callable[..., Any], plain: list[Any], part: Any, computed: dict[int, Any]
+) -> Any:
+    return _run(key, function, tuple(computed.get(i, own) for i, own in enumerate(plain)), 1, part)
 
 
 def _run(

@@ -31,8 +31,14 @@ from skforecast_hier.sales._declared import read_availability, read_predecessors
 from skforecast_hier.sales._execution import split_rows
 from skforecast_hier.sales._findings import Finding, largest
 from skforecast_hier.sales._group_rows import is_group_row, match_group_rows
-from skforecast_hier.sales._mistyped import respelled
+from skforecast_hier.sales._mistyped import find_respellings, respelled
 from skforecast_hier.sales._partition import FutureRows
+from skforecast_hier.sales._schema import Schema
+
+COVARIATE_NEEDED = (
+    "It was a covariate in fit, so it is needed for the future too. If it is not known in advance, "
+    "leave it out with " + parameter("covariates") + "."
+)
 
 
 class Successions(NamedTuple):
@@ -99,28 +105,26 @@ def read_future(
             none,
             Successions(none, none, none),
             {},
-            _uncovered(assortment, rows, horizon),
+            uncovered_findings(assortment, rows, horizon),
         )
     table = as_table(X, "X_future")
-    require_columns(
-        table,
-        schema.covariates,
-        "It was a covariate in fit, so it is needed for the future too. If it is not "
-        "known in advance, leave it out with " + parameter("covariates") + ".",
-    )
-    table, findings = (
-        respelled(table, known, schema.time_col) if schema.rules.match_ids else (table, [])
-    )
+    require_columns(table, schema.covariates, COVARIATE_NEEDED)
+    spellings, findings = find_respellings(table, known, schema)
+    table = respelled(table, spellings)
     is_group = is_group_row(table, assortment)
     own = np.flatnonzero(~is_group)
     if len(own):
-        rows = _locate(table if len(own) == len(table) else table[own], assortment, rows.calendar)
+        rows = locate_series(
+            table if len(own) == len(table) else table[own], assortment, rows.calendar
+        )
     n_steps = horizon + assortment.n_closed_next(n_spare)
     rows.check_horizon(0, n_steps, start=0)
     rows.check_unique(schema.time_col)
     rows.check_some_known(len(known))
     successions = (
-        _successions(table[own], rows, assortment) if len(own) else Successions(none, none, none)
+        find_successions(table[own], rows, assortment)
+        if len(own)
+        else Successions(none, none, none)
     )
 
     names = [
@@ -134,17 +138,24 @@ def read_future(
         rows, values = _merged(
             values, replace(rows, series=asked[1], period=asked[2]), asked[0], rank
         )
-    available = np.full(len(rows), np.nan)
-    if schema.available_col in names:
-        available = read_availability(values[schema.available_col], rows)
-    prices = np.full(len(rows), np.nan) if schema.price is None else to_floats(values[schema.price])
+    available, prices = availability_and_prices(values, rows, schema)
     if not hindsight:
-        findings += _uncovered(assortment, rows, horizon) + _launches(rows, len(known), successions)
+        findings += uncovered_findings(assortment, rows, horizon) + launch_findings(
+            rows, len(known), successions
+        )
     parts = _by_partition(assortment, rows, values, successions, not is_group.any(), hindsight)
     return Future(rows, asked, available, prices, successions, parts, findings)
 
 
-def _locate(table: Table, assortment: Assortment, calendar: Calendar) -> Rows:
+def availability_and_prices(table: Table, rows: Rows, schema: Schema) -> tuple[Floats, Floats]:
+    """Give each row's availability and its price, with NaN where the table has none."""
+    available = prices = np.full(len(rows), np.nan)
+    if schema.available_col in table.columns:
+        available = read_availability(table[schema.available_col], rows)
+    return available, prices if schema.price is None else to_floats(table[schema.price])
+
+
+def locate_series(table: Table, assortment: Assortment, calendar: Calendar) -> Rows:
     """Find each row's series. Only new ones need tags, as the known ones keep theirs."""
     known, time_col = assortment.keys, assortment.schema.time_col
     rows = Rows.locate(table, known.only(), calendar, time_col)
@@ -153,7 +164,7 @@ def _locate(table: Table, assortment: Assortment, calendar: Calendar) -> Rows:
     return replace(rows, keys=known)
 
 
-def _successions(table: Table, rows: Rows, assortment: Assortment) -> Successions:
+def find_successions(table: Table, rows: Rows, assortment: Assortment) -> Successions:
     """Find the successors that the history did not know of, and the step of their first row."""
     column, pairs = assortment.schema.predecessor_col, {}
     if column in table.columns:
@@ -219,9 +230,14 @@ def _by_partition(
     }
 
 
-def _uncovered(assortment: Assortment, rows: Rows, horizon: int) -> list[Finding]:
-    """Report the open periods without any row. It is material if a full table stops short."""
-    counts = np.bincount(rows.period, minlength=horizon)[:horizon]
+def uncovered_findings(
+    assortment: Assortment, rows: Rows, horizon: int, weights: Floats | None = None
+) -> list[Finding]:
+    """Report the open periods without any row. It is material if a full table stops short.
+
+    With `weights`, each row stands for that many.
+    """
+    counts = np.bincount(rows.period, weights, horizon)[:horizon]
     periods = np.flatnonzero(
         (counts == 0) & ~foreseen(assortment.calendar, assortment.closed, horizon)
     )
@@ -230,7 +246,7 @@ def _uncovered(assortment: Assortment, rows: Rows, horizon: int) -> list[Finding
     stops_short = (
         len(rows)
         and periods[0] > rows.period.max() > 0
-        and 2 * counts[counts > 0].min(initial=len(rows)) >= assortment.row_counts[-1]
+        and 2 * counts[counts > 0].min(initial=counts.sum()) >= assortment.row_counts[-1]
     )
     message = (
         argument("X_future") + f" has no row for {len(periods)} of the {horizon} periods, from "
@@ -249,7 +265,7 @@ def _uncovered(assortment: Assortment, rows: Rows, horizon: int) -> list[Finding
     return [Finding("uncovered_period", None, start, end, message, float(bool(stops_short)))]
 
 
-def _launches(rows: Rows, n_known: int, successions: Successions) -> list[Finding]:
+def launch_findings(rows: Rows, n_known: int, successions: Successions) -> list[Finding]:
     new = np.setdiff1d(np.arange(n_known, len(rows.keys)), successions.successor)
 
     def describe(i: int) -> tuple[str, None, None, str]:

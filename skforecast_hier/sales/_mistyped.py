@@ -9,46 +9,58 @@ from skforecast_hier._panel import Coded, Keys, Table, group, listing, positions
 from skforecast_hier._typing import Array, Mask
 from skforecast_hier._wording import rule
 from skforecast_hier.sales._findings import Finding, largest
+from skforecast_hier.sales._schema import Schema
+
+#: By column, the known key that each mistyped one stands for.
+Respellings = dict[str, dict[str, str]]
 
 
-def respelled(table: Table, keys: Keys, time_col: str) -> tuple[Table, list[Finding]]:
-    """Give a table's ids and tags the spelling of the known ones that they stand for."""
+def find_respellings(table: Table, keys: Keys, schema: Schema) -> tuple[Respellings, list[Finding]]:
+    """Find a table's ids and tags that stand for known ones, if the rules allow it."""
+    spellings: Respellings = {}
     findings: list[Finding] = []
-    for name in (name for name in keys.columns if name in table.columns):
-        coded, known = Coded.read(table[name]), keys.columns[name].names
-        new = np.flatnonzero(positions(coded.names, known) < 0)
-        if not len(new):
-            continue
-        plain = _plain(known)
-        found = positions(_plain(coded.names[new]), plain)
-        new, found = new[found >= 0], found[found >= 0]
-        if len(new) and name in keys.id_cols:
-            others = [
-                own for own in (*keys.id_cols, time_col) if own != name and own in table.columns
-            ]
-            is_apart = _stand_side_by_side(coded, [Coded.read(table[own]) for own in others])[new]
-            new, found = new[~is_apart], found[~is_apart]
-        distinct, counts = np.unique(plain, return_counts=True) if len(new) else (plain, plain)
-        if len(new) and (is_ambiguous := counts[np.searchsorted(distinct, plain[found])] > 1).any():
+    for name in (name for name in keys.columns if name in table.columns and schema.rules.match_ids):
+        typed, known = _mistyped(respelled(table, spellings), name, keys, schema.time_col)
+        if len(typed):
+            spellings[name] = dict(zip(typed, known, strict=True))
+            describe = partial(_describe, name, typed, known)
+            findings += largest("mistyped_id", np.ones(len(typed)), describe)
+    return spellings, findings
+
+
+def respelled(table: Table, spellings: Respellings) -> Table:
+    """Give a table's keys their known spellings."""
+    for name, known in spellings.items():
+        coded = Coded.read(table[name])
+        names = np.array([known.get(typed, typed) for typed in coded.names], dtype=object)
+        column = nw.maybe_reset_index(Coded(coded.codes, names).write(table.implementation))
+        table = nw.maybe_reset_index(table).with_columns(column.alias(name))
+    return table
+
+
+def _mistyped(table: Table, name: str, keys: Keys, time_col: str) -> tuple[Array, Array]:
+    """Give a column's values that are not known as they stand, and the known one of each."""
+    coded, known = Coded.read(table[name]), keys.columns[name].names
+    new = np.flatnonzero(positions(coded.names, known) < 0)
+    if not len(new):
+        return new, new
+    plain = _plain(known)
+    found = positions(_plain(coded.names[new]), plain)
+    is_mistyped = found >= 0
+    if is_mistyped.any() and name in keys.id_cols:
+        others = [own for own in (*keys.id_cols, time_col) if own != name and own in table.columns]
+        is_mistyped &= ~_stand_side_by_side(coded, [Coded.read(table[own]) for own in others])[new]
+    typed, found = coded.names[new[is_mistyped]], found[is_mistyped]
+    if len(found):
+        _, alike, counts = np.unique(plain, return_inverse=True, return_counts=True)
+        if (is_ambiguous := counts[alike[found]] > 1).any():
             at = is_ambiguous.argmax()
             raise ValueError(
-                f"The column {name!r} has {coded.names[new[at]]!r}, which could be "
+                f"The column {name!r} has {typed[at]!r}, which could be "
                 f"{listing(known[plain == plain[found[at]]])}. Spell it as in fit or, if "
                 "it is new, pass " + rule("match_ids", False) + "."
             )
-        if len(new):
-            findings += largest(
-                "mistyped_id",
-                np.ones(len(new)),
-                partial(_describe, name, coded.names[new], known[found]),
-            )
-            names = coded.names.copy()
-            names[new] = known[found]
-            column = Coded(coded.codes, names).write(table.implementation)
-            table = nw.maybe_reset_index(table).with_columns(
-                nw.maybe_reset_index(column).alias(name)
-            )
-    return table, findings
+    return typed, known[found]
 
 
 def _stand_side_by_side(ids: Coded, others: list[Coded]) -> Mask:

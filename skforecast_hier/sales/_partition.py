@@ -122,6 +122,10 @@ class FutureRows(NamedTuple):
     hindsight: bool  # whether the rows come from a sales table, after the fact
     regular: bool = False  # whether to put its events off, and its prices at their regular level
 
+    def at_regular(self) -> "FutureRows":
+        """Give the same rows, to be read with events off and at regular prices."""
+        return self._replace(regular=True)
+
 
 @dataclass(frozen=True, eq=False)
 class SalesPartition:
@@ -136,13 +140,16 @@ class SalesPartition:
         """Apply the rules to the grids of :func:`read_grids`."""
         return SalesPartition(panel, declared, Verdict.reach(panel, declared, rules))
 
-    def updated(self, frame: Frame, target: Floats, schema: Schema, n_periods: int) -> Self:
-        """Write new and restated rows, if there are any, over the history, and judge it again."""
-        old, table = self.panel, None if frame is None else as_table(frame)
+    def updated(self, piece: tuple[Frame, Any] | None, schema: Schema, n_periods: int) -> Self:
+        """Write any new and restated rows with their sales over the history, and judge it again."""
+        old, table, target = self.panel, None, np.empty(0)
         rows = Rows.empty(old.keys, old.calendar)
-        if table is not None:
+        if piece is not None:
+            table = as_table(piece[0])
             rows = Rows.locate(table, old.keys, old.calendar, schema.time_col, old.n_periods - 1)
+            target = rows.target(piece[1])
         rows = replace(rows, n_periods=n_periods)
+        rows.check_unique(schema.time_col)
         panel, declared = (
             old.restated(table, rows, target, schema.gaps),
             self.declared.restated(table, rows, schema),

@@ -26,7 +26,8 @@ from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import TOTAL, tag_columns
-from skforecast_hier.metrics._outcome import is_available, seasonal_naive
+from skforecast_hier.metrics._outcome import is_available
+from skforecast_hier.metrics._past import Past
 from skforecast_hier.metrics._scales import SCALES, past_scales
 from skforecast_hier.sales import SalesDataWarning
 from skforecast_hier.sales._strays import real_length, stray_finding
@@ -149,7 +150,9 @@ class Actuals:
                 found[name][own] = take_series(values, self.node[own], 0)
             if not plans.has_ends:
                 steps = step[own[first]].clip(1)
-                naive = seasonal_naive(self.history.until(origin + 1), steps.max())[steps - 1]
+                naive = Past.of_panel(self.history.until(origin + 1)).seasonal_naive(steps.max())[
+                    steps - 1
+                ]
                 is_left_out = np.isnan(self.sold[spans]) & self.is_over[spans, None]
                 sums = self.hierarchy.sum_up(naive * ~is_left_out)
                 sums[:, self.hierarchy.n_aggregates :] = naive

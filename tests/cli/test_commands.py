@@ -2,6 +2,7 @@ import base64
 import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -341,11 +342,21 @@ def test_a_parquet_folder_on_a_scheduler(run, files, library):
             "folder", partition_by="store"
         )
     line = FORECAST.replace("sales.csv", "folder") + " --partition-by store --future future.csv"
-    run(f"{line} --out local.csv")
+    scoring = line.replace("forecast", "backtest", 1) + " --origins 1"
+    run(f"{line} --out local.csv --report local.html")
+    run(f"{scoring} --out local_scores.csv")
     with LocalCluster(
         n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
-        run(f"{line} --scheduler {cluster.scheduler_address} --out remote.csv --save chain.skh")
+        remote = f"--scheduler {cluster.scheduler_address}"
+        run(f"{line} {remote} --out remote.csv --save chain.skh --report remote.html")
+        run(f"{scoring} {remote} --out remote_scores.csv --report scores.html")
+    pd.testing.assert_frame_equal(pd.read_csv("remote_scores.csv"), pd.read_csv("local_scores.csv"))
+    charts = [
+        re.findall('points="[^"]+"', Path(f"{own}.html").read_text("utf-8"))
+        for own in ("local", "remote")
+    ]
+    assert charts[0] == charts[1] != []
     run("forecast chain.skh --future future.csv --out saved.csv")
     for name in "remote.csv", "saved.csv":
         pd.testing.assert_frame_equal(pd.read_csv(name), pd.read_csv("local.csv"))

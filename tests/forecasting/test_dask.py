@@ -135,3 +135,75 @@ def test_a_closed_client_is_a_clear_error(client):
         model.fit(sales.drop(columns="y"), sales.y)
     with pytest.raises(RuntimeError, match="client has been closed"):
         model.forecast()
+
+
+@pytest.fixture
+def fetched(monkeypatch):
+    """The number of rows in each frame of sales or covariates that reaches the driver."""
+    sizes, gather = [], Client.gather
+
+    def count(value):
+        if isinstance(value, pd.DataFrame) and "price" in value:
+            sizes.append(len(value))
+        for item in value if isinstance(value, list | tuple) else []:
+            count(item)
+        return value
+
+    monkeypatch.setattr(Client, "gather", lambda *args, **kwargs: count(gather(*args, **kwargs)))
+    return sizes
+
+
+def spread(frame):
+    return dd.from_pandas(frame.reset_index(drop=True), npartitions=3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"quantiles": [0.1, 0.9]}, {"refit": False, "period": "MS"}],
+    ids=["weeks", "months"],
+)
+def test_a_backtest_fetches_only_the_rows_that_it_scores(client, fetched, options):
+    frame = PAST.copy()
+    frame.loc[frame.index[5], "ds"] = frame.ds.max() + pd.Timedelta(weeks=9)
+    forecaster = sh.HierarchicalForecaster(**OPTIONS)
+    remote, local = (
+        sh.backtest(forecaster, f.drop(columns="y"), f.y, cv=2, return_findings=True, **options)
+        for f in (spread(frame), frame)
+    )
+    assert_frame_equal(remote[0], local[0])
+    assert_frame_equal(remote[1], local[1])
+    assert 0 < sum(fetched) <= 2 * 3 * PAST.unique_id.nunique()
+
+
+def test_an_update_and_a_future_stay_on_the_workers(client, fetched):
+    early, latest = cut(PAST, 2)
+    latest = latest.replace({"unique_id": {"I01_S1": "i01_s1 ", "I02_S2": "new"}})
+    launch = FUTURE[FUTURE.unique_id == "I03_S1"].assign(unique_id="launch")[1:]
+    future = pd.concat([FUTURE.replace({"unique_id": {"I04_S3": "i04_s3"}}), launch])
+    remote, local = fitted(spread(early), **OPTIONS), fitted(early, **OPTIONS)
+    plans = []
+    for model, wrap in (remote, spread), (local, pd.DataFrame):
+        rows = wrap(latest)
+        model.update(rows.drop(columns="y"), rows.y)
+        plans.append(model.forecast(wrap(future), [0.9], uplift=True, revenue=True))
+    assert_frame_equal(*plans)
+    assert_frame_equal(remote.findings_, local.findings_)
+    assert {"mistyped_id", "launch"} < set(local.findings_.kind)
+    assert fetched == [len(launch)]
+
+
+def test_a_future_with_rows_for_groups_gives_the_local_result(client):
+    future = FUTURE[FUTURE.store == "S1"].assign(unique_id=None, store=None, region=None, promo=1)
+    remote, local = fitted(spread(PAST), **OPTIONS), fitted(PAST, **OPTIONS)
+    assert_frame_equal(remote.forecast(spread(future)), local.forecast(future))
+    assert_frame_equal(local.forecast(spread(FUTURE)), local.forecast(FUTURE))
+
+
+def test_duplicates_on_the_workers_are_refused(client):
+    early, latest = cut(PAST, 1)
+    model, twice = fitted(spread(early), **OPTIONS), spread(pd.concat([latest, latest[:1]]))
+    with pytest.raises(ValueError, match="Duplicate rows: the series 'I01_S1'"):
+        model.forecast(twice)
+    with pytest.raises(ValueError, match="Duplicate rows: the series 'I01_S1'"):
+        model.update(twice.drop(columns="y"), twice.y)
+    assert model.cutoff_ == early.ds.max()

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from skforecast_hier._panel import as_table
 from skforecast_hier.inspection import forecast_drivers
 
 _MOST_DRIVERS, _LEAST_SHARE = 8, 0.005
@@ -20,7 +21,7 @@ _DRIVERS = {
 def drivers(forecast: Any, columns: list[str]) -> list[tuple[str, float]]:
     """Add the features' effects up by what they are about."""
     effects: dict[str, float] = {}
-    for term, effect in forecast_drivers(forecast, detail=True).iter_rows():
+    for term, effect in as_table(forecast_drivers(forecast, detail=True)).iter_rows():
         own = [
             name
             for name in columns

@@ -36,7 +36,7 @@ class Outlook:
     Attributes
     ----------
     history : ndarray of shape (n_nodes, n_periods)
-        NaN before a node's first sale.
+        The latest sales, which are NaN before a node's first.
     periods : ndarray of shape (n_runs, n_steps)
         Those of each run of forecasts.
     values : dict of ndarray of shape (n_runs, n_steps, n_nodes)
@@ -57,13 +57,7 @@ class Outlook:
             del values["uplift"]
         periods = assortment.n_periods + np.arange(len(result.forecast))
         runs = {name: own[None] for name, own in values.items()}
-        return cls(
-            result.hierarchy,
-            assortment.calendar,
-            _history(assortment, result.hierarchy),
-            periods[None],
-            runs,
-        )
+        return cls._after(assortment, result.hierarchy, periods[None], runs)
 
     @classmethod
     def of_backtest(cls, assortment: Assortment, results: pl.DataFrame) -> Self:
@@ -78,7 +72,20 @@ class Outlook:
             grid[cutoffs.codes, step, node] = results[name].to_numpy()
             values[name] = grid[..., :-1]
         periods = origins[:, None] + 1 + np.arange(step.max() + 1)
-        return cls(hierarchy, assortment.calendar, _history(assortment, hierarchy), periods, values)
+        return cls._after(assortment, hierarchy, periods, values)
+
+    @classmethod
+    def _after(
+        cls, assortment: Assortment, hierarchy: Hierarchy, periods: Ints, values: dict[str, Floats]
+    ) -> Self:
+        """Add as much of the history as the report looks at, and count periods from its start."""
+        calendar, n_scored = assortment.calendar, assortment.n_periods - periods.min()
+        n_shown = _shown_periods(calendar, periods.shape[1])
+        past = assortment.history(max(2 * n_shown, calendar.year or 0) + n_scored)
+        known = positions(hierarchy.labels[hierarchy.is_series], past.keys.labels)
+        history = hierarchy.sum_up(take_series(past.sales.T, known)).T
+        periods = periods - (assortment.n_periods - past.n_periods)
+        return cls(hierarchy, past.calendar, history, periods, values)
 
     @property
     def n_steps(self) -> int:
@@ -87,10 +94,8 @@ class Outlook:
 
     @property
     def n_shown(self) -> int:
-        """How many past periods a chart shows: over a year, and several horizons."""
-        fewest, most = _SHOWN_PERIODS
-        wanted = max(int(1.3 * (self.calendar.year or 0)), 4 * self.n_steps, fewest)
-        return int(min(wanted, max(most, 5 * self.n_steps), self.history.shape[1]))
+        """How many past periods a chart shows."""
+        return min(_shown_periods(self.calendar, self.n_steps), int(self.history.shape[1]))
 
     def total(self, name: str = "forecast") -> Floats:
         """Sum a column over all runs and steps, for each node."""
@@ -149,6 +154,8 @@ class Outlook:
         } | changes
 
 
-def _history(assortment: Assortment, hierarchy: Hierarchy) -> Floats:
-    known = positions(hierarchy.labels[hierarchy.is_series], assortment.keys.labels)
-    return hierarchy.sum_up(take_series(assortment.history().sales.T, known)).T
+def _shown_periods(calendar: Calendar, n_steps: int) -> int:
+    """Give the number of past periods that is worth showing: over a year, and several horizons."""
+    fewest, most = _SHOWN_PERIODS
+    wanted = max(int(1.3 * (calendar.year or 0)), 4 * n_steps, fewest)
+    return min(wanted, max(most, 5 * n_steps))
