@@ -16,6 +16,7 @@ plugins:
             show_bases: false
             heading_level: 3
             inherited_members: true
+            filters: ["!^_", "!^(build|hold_out|read|restated|with_future|extended|cell_columns)$"]
             merge_init_into_class: true
 nav:
   - index.md

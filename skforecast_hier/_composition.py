@@ -20,7 +20,13 @@ class DefaultEstimatorMixin:
         return self._default_estimator() if self.estimator is None else clone(self.estimator)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the default estimator put it in the place of None."""
+        """Set parameters. Those of the default estimator put it in the place of None.
+
+        Parameters
+        ----------
+        **params
+            The values to set, by the names of their parameters.
+        """
         is_reached = any(key.startswith("estimator__") for key in params)
         if is_reached and params.get("estimator", self.estimator) is None:
             params["estimator"] = self._default_estimator()
@@ -41,7 +47,13 @@ class NamedModelsMixin:
         raise NotImplementedError
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get the parameters: if `deep`, those of nested estimators and named models too."""
+        """Get the parameters: if `deep`, those of nested estimators and named models too.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include the parameters of the estimators inside this one.
+        """
         params = super().get_params(deep)  # type: ignore[misc]
         for name, model in self.models if deep and _are_pairs(self.models) else []:  # type: ignore[union-attr]
             nested = model.get_params() if hasattr(model, "get_params") else {}

@@ -1,7 +1,11 @@
-"""Long frames to integer-coded arrays and back; calendars; input errors."""
+"""Long frames to integer-coded arrays and back; calendars; input errors.
 
+Other packages import from here. Only `_tables`, which needs scikit-learn, is imported by its name.
+"""
+
+from skforecast_hier._panel import _dates as date_parts
 from skforecast_hier._panel._blocks import blocks, for_blocks, group_sums, in_series_blocks
-from skforecast_hier._panel._calendar import Calendar
+from skforecast_hier._panel._calendar import YEAR, Calendar
 from skforecast_hier._panel._columns import (
     Backend,
     Coded,
@@ -9,15 +13,24 @@ from skforecast_hier._panel._columns import (
     Table,
     as_list,
     as_table,
+    as_text,
+    column_names,
+    factorize,
     gather,
     is_frame,
+    is_number,
     listing,
+    matrix_frame,
     new_column,
     new_frame,
     positions,
+    read_categories,
+    read_numbers,
+    read_values,
     require_columns,
     take_rows,
     to_floats,
+    with_index_of,
 )
 from skforecast_hier._panel._covariates import (
     EVENT_SHARE,
@@ -26,22 +39,28 @@ from skforecast_hier._panel._covariates import (
     REGULAR_PERIODS,
     Covariate,
 )
+from skforecast_hier._panel._dates import ONE_DAY
+from skforecast_hier._panel._frequency import infer_calendar, parse_frequency
 from skforecast_hier._panel._grids import (
     carry_forward,
+    differ,
     discounted_sums,
     discounted_sums_at,
     first,
     hashed,
+    is_on,
     latest,
     narrowed,
     observed_mean,
     observed_median,
     ratio,
     running_sum,
+    since_first,
     take_series,
     window_sums,
     zero_filled,
 )
+from skforecast_hier._panel._holidays import HolidayDays, listed_days, public_holidays
 from skforecast_hier._panel._keys import (
     Keys,
     escape,
@@ -51,9 +70,15 @@ from skforecast_hier._panel._keys import (
     join_keys,
     stacked_indicators,
 )
-from skforecast_hier._panel._panel import Panel, check_target_absent, other_columns, sales_grid
-from skforecast_hier._panel._periods import Periods
-from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
+from skforecast_hier._panel._panel import (
+    Panel,
+    check_target_absent,
+    other_columns,
+    sales_grid,
+    skipped_cells,
+)
+from skforecast_hier._panel._periods import Periods, labelled_calendar, period_name
+from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean, cycle_profile, profile_drift
 from skforecast_hier._panel._reserved import (
     BEFORE_OVERRIDES,
     COMPLETE,
@@ -63,6 +88,8 @@ from skforecast_hier._panel._reserved import (
     PERIOD,
     SKIPPED,
     STEP,
+    is_reserved,
+    quantile_columns,
     quantile_name,
 )
 from skforecast_hier._panel._rows import Rows, physical_memory
@@ -75,27 +102,32 @@ from skforecast_hier._panel._sales import (
 )
 from skforecast_hier._panel._spans import Spans, name_rows
 from skforecast_hier._panel._spelling import Spelling
-from skforecast_hier._panel._times import Times
+from skforecast_hier._panel._times import DAY, STAMP, Times, show_stamp, write_stamps
 
 __all__ = [
     "BEFORE_OVERRIDES",
     "COMPLETE",
     "CUTOFF",
+    "DAY",
     "END",
     "EVENT_SHARE",
     "KINDS",
     "LARGEST_COUNT",
     "LEAST_INDEX",
     "NOT_COVARIATES",
+    "ONE_DAY",
     "PERIOD",
     "REGULAR_PERIODS",
     "SKIPPED",
+    "STAMP",
     "STEP",
+    "YEAR",
     "Backend",
     "Calendar",
     "Coded",
     "Column",
     "Covariate",
+    "HolidayDays",
     "Keys",
     "Panel",
     "Periods",
@@ -106,14 +138,20 @@ __all__ = [
     "Times",
     "as_list",
     "as_table",
+    "as_text",
     "blocks",
     "carry_forward",
     "centred_mean",
     "check_target_absent",
+    "column_names",
     "counts_are_signed",
+    "cycle_profile",
+    "date_parts",
+    "differ",
     "discounted_sums",
     "discounted_sums_at",
     "escape",
+    "factorize",
     "find_tags",
     "first",
     "for_blocks",
@@ -124,11 +162,18 @@ __all__ = [
     "hashed",
     "in_series_blocks",
     "indicator",
+    "infer_calendar",
     "is_frame",
+    "is_number",
+    "is_on",
+    "is_reserved",
     "is_signed",
     "join_keys",
+    "labelled_calendar",
     "latest",
+    "listed_days",
     "listing",
+    "matrix_frame",
     "name_rows",
     "narrowed",
     "new_column",
@@ -136,19 +181,32 @@ __all__ = [
     "observed_mean",
     "observed_median",
     "other_columns",
+    "parse_frequency",
+    "period_name",
     "physical_memory",
     "positions",
+    "profile_drift",
+    "public_holidays",
+    "quantile_columns",
     "quantile_name",
     "ratio",
+    "read_categories",
+    "read_numbers",
+    "read_values",
     "require_columns",
     "running_sum",
     "sales_grid",
+    "show_stamp",
     "sign_counts",
+    "since_first",
     "since_first_sale",
+    "skipped_cells",
     "stacked_indicators",
     "take_rows",
     "take_series",
     "to_floats",
     "window_sums",
+    "with_index_of",
+    "write_stamps",
     "zero_filled",
 ]

@@ -20,6 +20,7 @@ from skforecast_hier._panel._times import (
 from skforecast_hier._typing import Array, Ints, Mask
 
 Unit: TypeAlias = Literal["integer", "microsecond", "day", "month"]
+#: The mean length of a year in days.
 YEAR = 365.2425
 #: Each further year says less about this one's season, and the eleventh counts a third of the
 #: first.

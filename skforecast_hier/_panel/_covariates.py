@@ -8,7 +8,7 @@ import numpy as np
 from skforecast_hier._panel._blocks import blocks, for_blocks
 from skforecast_hier._panel._columns import Coded, Column
 from skforecast_hier._panel._exports import Draws
-from skforecast_hier._panel._grids import carry_forward, first, observed_median
+from skforecast_hier._panel._grids import carry_forward, differ, observed_median, since_first
 from skforecast_hier._panel._rows import Rows
 from skforecast_hier._panel._spelling import Spelling
 from skforecast_hier._threads import in_threads
@@ -280,16 +280,10 @@ def _depends_only_on(groups: Ints, given: Floats, out: Floats) -> bool:
     for n_rows in min(_PROBED_ROWS, len(given)), len(given):
         for_blocks(lambda rows: out.put(groups[rows], given[rows]), n_rows, 1)
         if any(
-            in_threads(
-                lambda rows: _differ(out[groups[rows]], given[rows]).any(), blocks(n_rows, 1)
-            )
+            in_threads(lambda rows: differ(out[groups[rows]], given[rows]).any(), blocks(n_rows, 1))
         ):
             return False
     return True
-
-
-def _differ(ours: Floats, theirs: Floats) -> Mask:
-    return (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
 
 
 def _stays_put(given: Floats, sold: Mask, rows: Rows) -> bool:
@@ -306,7 +300,7 @@ def _stays_put(given: Floats, sold: Mask, rows: Rows) -> bool:
 
 def _copy_from_siblings(values: Floats, rows: Rows, after_first_row: bool = True) -> None:
     """Fill absent rows in place, if a tag's series share values, like an item's promotions."""
-    begun = np.arange(rows.shape[1]) >= first(rows.present)[:, None] if after_first_row else True
+    begun = since_first(rows.present) if after_first_row else True
     if not (absent := begun & ~rows.present & np.isnan(values)).any():
         return
     probe = np.flatnonzero(rows.present[:, period := rows.period[len(rows) // 2]])
@@ -329,7 +323,7 @@ def _is_shared(values: Floats, rows: Rows, groups: Ints, shared: Floats) -> bool
         shared[groups[block][series], period] = values[block][series, period]
 
     def differs(block: slice) -> bool:
-        return bool((rows.present[block] & _differ(values[block], shared[groups[block]])).any())
+        return bool((rows.present[block] & differ(values[block], shared[groups[block]])).any())
 
     for_blocks(write, *values.shape)
     is_repeated = len(rows) > _LEAST_REPEATS * np.count_nonzero(~np.isnan(shared))

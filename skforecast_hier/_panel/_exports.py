@@ -16,7 +16,7 @@ from typing import Self
 
 import numpy as np
 
-from skforecast_hier._panel._grids import carry_forward, hashed, latest, ratio, zero_filled
+from skforecast_hier._panel._grids import carry_forward, hashed, is_on, latest, ratio, zero_filled
 from skforecast_hier._typing import Floats, Ints, Mask
 
 #: The lifts that are tried, in steps of 9%.
@@ -58,7 +58,7 @@ class Draws:
             return cls(
                 None, np.ones(2), min(float(ratio(_changes(seen, 1), _changes(seen, 6), 0)), 1)
             )
-        on = sold & _is_on(values, rest)
+        on = sold & is_on(values, rest)
         pairs = sold[sample, 1:] & sold[sample, :-1]
         table = 1 + np.bincount((2 * on[sample, :-1] + on[sample, 1:])[pairs], minlength=4).reshape(
             2, 2
@@ -87,7 +87,7 @@ class Draws:
             earlier = carry_forward(own)[row, (period - back).clip(0)]
             drawn = np.where(is_redrawn & ~np.isnan(earlier), earlier, own[row, source.clip(0)])
         else:
-            on = known & _is_on(own, rest)
+            on = known & is_on(own, rest)
             odds = np.append(self.odds, np.zeros(len(values)))[series]  # type: ignore[arg-type]
             for beside in ((period - 1).clip(0), (period + 1).clip(None, last)):
                 odds *= np.where(known[row, beside], self.persistence[on[row, beside] * 1], 1)
@@ -116,10 +116,6 @@ def hidden_event_odds(on: Mask, off: Mask, n_zero: Ints, sales: Floats) -> Float
 
 def _mean_given_a_sale(rate: Floats) -> Floats:
     return rate / -np.expm1(-rate)
-
-
-def _is_on(values: Floats, rest: float) -> Mask:
-    return ~np.isnan(values) & (values != rest)
 
 
 def _changes(values: Floats, lag: int) -> float:

@@ -22,6 +22,21 @@ def first(mask: Mask) -> Ints:
     return np.where(mask.any(axis=1), mask.argmax(axis=1), mask.shape[1])
 
 
+def since_first(mask: Mask) -> Mask:
+    """Flag the cells at or after the first of their series in which `mask` holds."""
+    return np.arange(mask.shape[1]) >= first(mask)[:, None]
+
+
+def differ(ours: Floats, theirs: Floats) -> Mask:
+    """Flag the cells whose values differ. Two that are both NaN do not."""
+    return (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+
+
+def is_on(values: Floats, rest: float) -> Mask:
+    """Flag the cells in which an event has a value, and not the one at which it is at `rest`."""
+    return ~np.isnan(values) & (values != rest)
+
+
 def carry_forward(values: Floats) -> Floats:
     """Replace each NaN by the latest value before it, if there is one."""
     return np.take_along_axis(values, latest(~np.isnan(values)).clip(0), axis=1)

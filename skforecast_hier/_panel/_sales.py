@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skforecast_hier._panel._grids import first
+from skforecast_hier._panel._grids import since_first
 from skforecast_hier._typing import Floats, Mask
 
 #: A panel is signed if more than this share of its absolute volume is negative,
@@ -37,4 +37,4 @@ def has_sale(sales: Floats) -> Mask:
 
 def since_first_sale(sales: Floats) -> Mask:
     """Which cells come at or after their series' first sale."""
-    return np.arange(sales.shape[1]) >= first(has_sale(sales))[:, None]
+    return since_first(has_sale(sales))

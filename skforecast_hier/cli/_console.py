@@ -14,6 +14,7 @@ from rich.table import Table
 
 from skforecast_hier._panel import COMPLETE, END
 
+#: The total's table shows at most this many periods, which is about a screen.
 _MOST_PERIODS = 60
 
 

@@ -35,6 +35,7 @@ from skforecast_hier.sales._findings import REFUSED, findings_frame
 _ORDER_SETTINGS = (
     "lead_time review_period service_level fill_rate holding_cost shortage_cost pack_size min_order"
 ).split()
+#: This many orders are printed. The file has all of them.
 _LARGEST_ORDERS = 10
 
 

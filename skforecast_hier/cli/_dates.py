@@ -8,9 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import polars as pl
 
-from skforecast_hier._panel._columns import as_table
-from skforecast_hier._panel._frequency import infer_calendar
-from skforecast_hier._panel._times import Times
+from skforecast_hier._panel import Times, as_table, infer_calendar
 from skforecast_hier.cli._numbers import CellError
 
 # Cells are matched after every run of separators has become one space.

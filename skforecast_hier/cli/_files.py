@@ -15,7 +15,7 @@ import polars as pl
 from bs4 import UnicodeDammit
 from python_calamine import CalamineError
 
-from skforecast_hier._panel._rows import physical_memory
+from skforecast_hier._panel import physical_memory
 from skforecast_hier.cli._source import (
     HEADER_ROWS,
     Source,

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from skforecast_hier._panel._columns import listing
-from skforecast_hier._panel._reserved import END
+from skforecast_hier._panel import END, listing
 from skforecast_hier._typing import Frame
 from skforecast_hier.cli._dates import only_order, parse, to_times
 from skforecast_hier.cli._files import read_file

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from skforecast_hier._panel._columns import listing
+from skforecast_hier._panel import listing
 
 #: How far down a file its header may be.
 HEADER_ROWS = 30

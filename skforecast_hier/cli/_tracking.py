@@ -5,8 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from skforecast_hier import tracking
-from skforecast_hier._panel import BEFORE_OVERRIDES, COMPLETE, CUTOFF, END
-from skforecast_hier._panel._reserved import quantile_columns
+from skforecast_hier._panel import BEFORE_OVERRIDES, COMPLETE, CUTOFF, END, quantile_columns
 from skforecast_hier.cli._console import print_table, say, working
 from skforecast_hier.cli._findings import print_findings
 from skforecast_hier.cli._forecasters import is_saved, open_saved, saved_sales
@@ -18,6 +17,7 @@ from skforecast_hier.cli._scores import print_scores
 from skforecast_hier.cli._source import Source, plain_name
 from skforecast_hier.cli._writing import check_outputs, finish
 
+#: This many exceptions are printed. The file has all of them.
 _SHOWN_EXCEPTIONS = 10
 
 

@@ -9,7 +9,7 @@ import fastexcel
 import polars as pl
 from python_calamine import CalamineSheet, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
-from skforecast_hier._panel._columns import listing
+from skforecast_hier._panel import listing
 from skforecast_hier.cli._numbers import without_mark
 from skforecast_hier.cli._source import (
     HEADER_ROWS,

@@ -6,16 +6,23 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skforecast_hier._panel import _dates
-from skforecast_hier._panel._blocks import blocks
-from skforecast_hier._panel._calendar import YEAR, Calendar
-from skforecast_hier._panel._columns import Coded, gather, new_frame
-from skforecast_hier._panel._frequency import parse_frequency
+from skforecast_hier._panel import (
+    YEAR,
+    Calendar,
+    Coded,
+    blocks,
+    date_parts,
+    gather,
+    new_frame,
+    parse_frequency,
+)
 from skforecast_hier._params import COUNT, StrOptions, validate_params
 from skforecast_hier._typing import Array, Floats, Frame, Ints, Mask
 
 _START = np.datetime64("2022-01-03")  # a Monday
+#: Each day's demand over the week's mean, from Monday.
 _WEEKDAYS = np.array([0.85, 0.8, 0.85, 0.95, 1.2, 1.45, 0.9])
+#: The shape of the hierarchy, in which even a small chain has several nodes on each level.
 _ITEMS_PER_DEPT, _MOST_DEPTS, _STORES_PER_REGION = 8, 40, 3
 
 
@@ -51,12 +58,15 @@ def make_retail_panel(
     n_items, n_stores : int, default=40 and 6
         There is a series for each pair.
     n_periods : int, default=156
+        The length of the history.
     freq : {"D", "W", "MS"}, default="W"
+        Whether the periods are days, weeks or months.
     drop_zeros : bool, default=False
         Whether to leave out the rows without sales, as exports do.
     backend : {"pandas", "polars"}, optional
         By default pandas, if it is installed.
     random_state : int or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Returns
     -------
@@ -125,11 +135,13 @@ class _Chain:
         starts = (edges[:-1].astype("M8[D]") - days[0]).astype(int)
         years, n_periods = np.arange(len(days)) / YEAR, len(starts)
         n_depts = int(np.clip(n_items // _ITEMS_PER_DEPT, 1, _MOST_DEPTS))
-        christmas = (_dates.month(days) == 12) & np.isin(_dates.day_of_month(days), [22, 23, 24])
-        festive = christmas | np.isin(_dates.days_from_easter(days), [-3, -2, -1])
+        christmas = (date_parts.month(days) == 12) & np.isin(
+            date_parts.day_of_month(days), [22, 23, 24]
+        )
+        festive = christmas | np.isin(date_parts.days_from_easter(days), [-3, -2, -1])
         size, peak, lift = rng.uniform([0.05, 0, 0], [0.5, 1, 2], (n_depts, 3)).T[..., None]
         daily = np.exp(size * np.cos(2 * np.pi * (years - peak))) * (1 + lift * festive)
-        daily *= _WEEKDAYS[_dates.day_of_week(days)] / 7
+        daily *= _WEEKDAYS[date_parts.day_of_week(days)] / 7
         season = np.add.reduceat(daily, starts, axis=1) * rng.lognormal(0, 0.03, n_periods)
 
         store = rng.lognormal(0, 0.4, (n_stores, 1)) * rng.lognormal(0, 0.03, (n_stores, n_periods))

@@ -126,12 +126,12 @@ class CovariateTerms(TermSet):
         return cls(scaled, prices, regular, dips)
 
     def extended(self, panel: Panel, n_known: int) -> Self:
-        """Cover a panel's series after the first `n_known`. They have no siblings yet."""
+        """Keep the first `n_known` series, and cover a panel's others, which have no siblings."""
         new = panel.take(slice(n_known, None))
 
         def with_new(known: Floats, theirs: Floats) -> Floats:
             pieces = (
-                np.broadcast_to(known, (n_known, 1)),
+                np.broadcast_to(known[:n_known], (n_known, 1)),
                 np.broadcast_to(theirs, (new.n_series, 1)),
             )
             return np.vstack(pieces, dtype=known.dtype)
@@ -141,12 +141,13 @@ class CovariateTerms(TermSet):
             if own.is_quantity and not own.is_shared:
                 usual = observed_mean(new.covariates[own.column].values, default=0)[:, None]
                 scaled[name] = own._replace(usual=with_new(own.usual, usual))
-        if self.prices and len(panel.covariates[self.prices[0]].values) > 1:
+        if self.prices and not panel.covariates[self.prices[0]].shared:
             regular = with_new(regular, _regular_log_price(new.covariates[self.prices[0]]))
         if siblings is not None:
             apart = np.full(new.n_series, siblings.groups.max() + 1)
             siblings = Siblings(
-                np.append(siblings.groups, apart), np.pad(siblings.share, (0, new.n_series))
+                np.append(siblings.groups[:n_known], apart),
+                np.pad(siblings.share[:n_known], (0, new.n_series)),
             )
         return replace(self, scaled=scaled, regular=regular, siblings=siblings)
 

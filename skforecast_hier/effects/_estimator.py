@@ -23,9 +23,7 @@ from skforecast_hier.sales._schema import Schema
 #: The parameters that say which effects to look for. The others say how to read a table.
 OWN_PARAMETERS = ("siblings", "dips", "easter")
 #: The ways of reading a table that only the forecaster has.
-_UNUSED = dict.fromkeys(
-    ["available_col", "predecessor_col", "partition_by", "season_length", "n_jobs"]
-)
+_UNUSED = "available_col", "predecessor_col", "partition_by", "season_length", "n_jobs"
 
 
 class KnownEffects(BaseEstimator):
@@ -48,14 +46,23 @@ class KnownEffects(BaseEstimator):
     levels : list of lists of str, or dict, default=()
         Their tags are the groups that a series borrows from.
     covariates : list of str, optional
+        The columns that are known in advance. By default, all that have no other role.
     price_col : str, default="price"
+        The column of prices.
     holidays : str, DataFrame or list of them, optional
+        A country's code, a tag that holds such codes, or a frame of dates and their ``name``.
     label : {"start", "end"}, default="start"
+        Whether a week's date is its first or its last day.
     rules : SalesRules, optional
+        The rules for closures, outages, spikes and so on. By default all are on.
     gaps : {"zero", "missing"}, default="zero"
+        Whether a period without a row had no sales, or is unobserved.
     id_col : str or list of str, default="unique_id"
+        The columns that identify a series.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
+        The length of a period. It is inferred by default.
 
     Attributes
     ----------
@@ -127,11 +134,17 @@ class KnownEffects(BaseEstimator):
 
     @validated
     def fit(self, X: Frame, y: Any) -> Self:
-        """Learn the effects from a long table, and its sales `y`."""
+        """Learn the effects from a long table, and its sales `y`.
+
+        Parameters
+        ----------
+        X : DataFrame
+            A row for each series and period, with the id, the date, the tags and the covariates.
+        y : array-like of shape (n_rows,)
+            The sales. An empty value is unobserved.
+        """
         columns = list(as_table(X).columns)
-        schema = Schema.resolve(
-            self.get_params(deep=False) | _UNUSED, columns, self.required_tags()
-        )
+        schema = Schema.resolve(self.get_params(deep=False), columns, self.required_tags())
         assortment = read_sales(X, y, schema)
         refuse(assortment.findings)
         if assortment.signed:
@@ -140,7 +153,9 @@ class KnownEffects(BaseEstimator):
                 "negative values are returns, pass rules=SalesRules(signed=False)."
             )
         (partition,) = assortment.partitions.parts.values()
-        self._effects, _ = fit_effects(partition.evidence(schema.holidays), self._spec(schema))
+        self._effects, _ = fit_effects(
+            partition.evidence(schema.holidays), effect_spec(self, schema)
+        )
         self._panel, self._schema = partition.panel, schema
         self.feature_names_in_, self.n_features_in_ = np.array(columns, dtype=object), len(columns)
         return self
@@ -149,6 +164,11 @@ class KnownEffects(BaseEstimator):
         """Give the factor of each row, which may lie in the history or after it.
 
         A row of the history has the factor of the covariates that were fitted on.
+
+        Parameters
+        ----------
+        X : DataFrame
+            A row for each series and period, with the id, the date, the tags and the covariates.
         """
         check_is_fitted(self)
         table, past = as_table(X), self._panel
@@ -179,10 +199,6 @@ class KnownEffects(BaseEstimator):
         """Name the columns that say which series are substitutes."""
         return [] if self.siblings == "auto" else as_list(self.siblings)
 
-    def _spec(self, schema: Schema) -> EffectSpec:
-        siblings = self.siblings if self.siblings in ("auto", None) else self.required_tags()
-        return EffectSpec(schema.price, schema.holidays, siblings, self.dips, self.easter)  # type: ignore[arg-type]
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_effects")
 
@@ -191,3 +207,9 @@ class KnownEffects(BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+
+def effect_spec(model: KnownEffects, schema: Schema) -> EffectSpec:
+    """Say which effects a model looks for in a table."""
+    siblings: Any = model.siblings if model.siblings in ("auto", None) else model.required_tags()
+    return EffectSpec(schema.price, schema.holidays, siblings, model.dips, model.easter)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, Panel, _dates, latest, ratio, running_sum
+from skforecast_hier._panel import Calendar, Panel, date_parts, latest, ratio, running_sum
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.effects._terms import Columns, Term, TermSet
 from skforecast_hier.sales._holidays import Holidays
@@ -104,7 +104,7 @@ class HolidayTerms(_DatedTerms):
         if self.holidays is None:
             number, is_on = (
                 np.zeros(panel.n_series, np.intp),
-                _dates.days_from_easter(days)[None] == 0,
+                date_parts.days_from_easter(days)[None] == 0,
             )
         else:
             number, is_on = self.holidays.flags(panel.keys, days, self.name)
@@ -138,7 +138,7 @@ class DayOffTerms(_DatedTerms):
 
 
 def _is_workday(days: Array) -> Mask:
-    return _dates.day_of_week(days) < 5
+    return date_parts.day_of_week(days) < 5
 
 
 def holiday_terms(panel: Panel, holidays: Holidays) -> list[TermSet]:
@@ -153,7 +153,7 @@ def holiday_terms(panel: Panel, holidays: Holidays) -> list[TermSet]:
         return [DayOffTerms(DAY_OFF, calendar, holidays), *named]
     # Months cannot tell apart the feasts that move with Easter, so its own set stands for them.
     days = np.arange(start[0], stop[-1])
-    is_apart = ~np.isin(_dates.days_from_easter(days), _dates.MOVING_FEASTS)
+    is_apart = ~np.isin(date_parts.days_from_easter(days), date_parts.MOVING_FEASTS)
     apart = [
         own for own in named if holidays.flags(panel.keys, days, own.name)[1][:, is_apart].any()
     ]
@@ -171,7 +171,7 @@ def easter_terms(panel: Panel) -> TermSet | None:
         return None
     if calendar.unit == "month":
         starts, _ = calendar.spans(np.arange(panel.n_periods))
-        aprils = starts[_dates.month(starts) == 4]
-        if (_dates.days_from_easter(aprils) > -7).sum() < 2:
+        aprils = starts[date_parts.month(starts) == 4]
+        if (date_parts.days_from_easter(aprils) > -7).sum() < 2:
             return None
     return HolidayTerms(EASTER, calendar, None)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skforecast_hier._panel import Covariate, Keys, Panel, indicator, ratio
+from skforecast_hier._panel import Covariate, Keys, Panel, differ, indicator, is_on, ratio
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.effects._covariates import CovariateTerms
 from skforecast_hier.effects._effects import Effects, FittedSet
@@ -37,7 +37,7 @@ def fresh_share(old: Panel, new: Panel, holidays: Holidays | None) -> float:
 def _differs(old: Floats, new: Floats) -> Mask:
     """Flag the cells of a grid that an older, smaller one lacks or has otherwise."""
     differs, known = np.ones(new.shape, dtype=bool), new[: len(old), : old.shape[1]]
-    differs[: len(old), : old.shape[1]] = (known != old) & ~(np.isnan(known) & np.isnan(old))
+    differs[: len(old), : old.shape[1]] = differ(known, old)
     return differs
 
 
@@ -45,7 +45,7 @@ def _is_active(covariate: Covariate) -> Mask:
     values = covariate.values
     if covariate.rest is None:
         return np.abs(np.diff(values, axis=1, prepend=values[:, :1])) > 0
-    return ~np.isnan(values) & (values != covariate.rest)
+    return is_on(values, covariate.rest)
 
 
 def _share(is_evidence: Mask, is_fresh: Mask) -> float:
@@ -54,16 +54,25 @@ def _share(is_evidence: Mask, is_fresh: Mask) -> float:
 
 def carried_over(effects: Effects, panel: Panel, n_known: int) -> Effects:
     """Extend effects to the series after the first `n_known`, which respond as their groups."""
-    if panel.n_series == n_known:
-        return effects
+    return effects if panel.n_series == n_known else _extended(effects, panel, panel.keys, n_known)
+
+
+def of_launches(effects: Effects, launches: Panel, keys: Keys) -> Effects:
+    """Give the effects of series without a history, which follow the known ones in `keys`."""
+    return _extended(effects, launches, keys, 0)
+
+
+def _extended(effects: Effects, panel: Panel, keys: Keys, n_kept: int) -> Effects:
+    """Keep the first `n_kept` series' effects, and add those of the new series in `keys`."""
     sets = []
     for terms, (coefficients, variances, shared, own), credit in effects.sets:
-        terms = terms.extended(panel, n_known) if isinstance(terms, CovariateTerms) else terms
-        new = _like_their_groups(coefficients, panel.keys)
+        terms = terms.extended(panel, n_kept) if isinstance(terms, CovariateTerms) else terms
+        new = _like_their_groups(coefficients, keys)
         new[new * [term.sign for term in terms.terms] < 0] = 0
-        coefficients = np.vstack([coefficients, terms.bounded(new)])
-        own = np.vstack([own, np.broadcast_to(own.max(axis=0), new.shape)])  # as unsure as any
-        sets.append(FittedSet(terms, Pooled(coefficients, variances, shared, own), credit))
+        coefficients = np.vstack([coefficients[:n_kept], terms.bounded(new)])
+        doubt = np.broadcast_to(own.max(axis=0), new.shape)  # as unsure as any
+        pooled = Pooled(coefficients, variances, shared, np.vstack([own[:n_kept], doubt]))
+        sets.append(FittedSet(terms, pooled, credit))
     return replace(effects, sets=sets)
 
 

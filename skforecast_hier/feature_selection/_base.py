@@ -8,8 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skforecast_hier._panel._columns import as_table, is_frame
-from skforecast_hier._panel._reserved import is_reserved
+from skforecast_hier._panel import as_table, is_frame, is_reserved
 from skforecast_hier._panel._tables import TableReader
 from skforecast_hier._typing import Floats, Ints, Mask
 
@@ -38,7 +37,13 @@ class Selector(SelectorMixin, BaseEstimator):
         return self.support_
 
     def transform(self, X: Any) -> Any:
-        """Keep the selected columns. A frame stays a frame, so that its names reach the model."""
+        """Keep the selected columns. A frame stays a frame, so that its names reach the model.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        """
         if not (is_frame(X) and hasattr(self, "feature_names_in_")):
             return super().transform(X)
         validate_data(self, X, reset=False, skip_check_array=True)

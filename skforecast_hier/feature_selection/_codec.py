@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from skforecast_hier._panel._grids import observed_mean, ratio, zero_filled
+from skforecast_hier._panel import observed_mean, ratio, zero_filled
 from skforecast_hier._typing import Floats, Ints
 
 
@@ -24,6 +24,7 @@ def codec(X: Any, y: Any, *, given: Any = None, random_state: Any = 0) -> float:
     X : array-like of shape (n_samples, n_features) or (n_samples,)
         A missing value counts as its column's mean. Constant columns carry no information.
     y : array-like of shape (n_samples,)
+        The values that may depend on `X`.
     given : array-like of shape (n_samples, n_given) or (n_samples,), optional
         Measure only what `X` adds to these columns.
     random_state : int, RandomState or None, default=0

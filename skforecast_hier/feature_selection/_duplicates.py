@@ -27,6 +27,7 @@ class NearDuplicateSelector(Selector):
     max_samples : int or None, default=20000
         Correlations are measured on at most this many random rows.
     random_state : int, RandomState or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Attributes
     ----------
@@ -57,7 +58,15 @@ class NearDuplicateSelector(Selector):
 
     @validated
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the duplicates in `X`, preferring the columns that follow `y`."""
+        """Find the duplicates in `X`, preferring the columns that follow `y`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        y : array-like of shape (n_samples,), optional
+            The target. Of two columns that are alike, the one that follows it more closely is kept.
+        """
         rng = check_random_state(self.random_state)
         values, rows, columns = self._sample(X, self.max_samples, rng)
         ranks = unit_ranks(values)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from skforecast_hier._panel._blocks import blocks
+from skforecast_hier._panel import blocks
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.feature_selection._codec import codec_terms, standardised
 from skforecast_hier.feature_selection._linear import linear_bic

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from skforecast_hier._panel._grids import observed_mean, ratio, zero_filled
+from skforecast_hier._panel import observed_mean, ratio, zero_filled
 from skforecast_hier._typing import Floats, Ints
 
+#: Donors are chosen among this many of the fullest columns, on this many rows, to bound the cost.
 _DONORS, _DONOR_ROWS = 100, 20_000
 
 

@@ -30,6 +30,7 @@ from skforecast_hier.feature_selection._nsga import (
     two_point_crossover,
 )
 
+#: The first masks include those of forward selection, up to this many columns.
 _LINEAR_SEEDS = 8
 _AT_LEAST_TWO = Interval(Integral, 2, None, closed="left")
 
@@ -45,8 +46,11 @@ class MOLSSelector(CallbackSupportMixin, Selector):
     Parameters
     ----------
     population_size : int, default=24
+        The number of masks that survive each generation.
     n_offspring : int, default=24
+        The number of masks that are bred in each generation.
     n_generations : int, default=12
+        The number of generations after the first.
     crossover_probability, mutation_probability : float, default=0.2 and 0.8
         The chances that an offspring comes from two-point crossover, and from mutation. The rest
         are clones.
@@ -70,6 +74,7 @@ class MOLSSelector(CallbackSupportMixin, Selector):
     keep : list of str or int, optional
         Columns that are in every mask.
     random_state : int, RandomState or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Attributes
     ----------
@@ -81,6 +86,17 @@ class MOLSSelector(CallbackSupportMixin, Selector):
     pareto_scores_ : ndarray of shape (n_masks,)
     generations_ : list of dict
         The ``masks`` and ``scores`` of the first population and of each later one.
+
+    See Also
+    --------
+    codec : The measure of dependence that is maximised.
+    ParetoFrontDisplay : Plots the masks that were tried.
+
+    References
+    ----------
+    Linares-Barrera, Jiménez Navarro, Riquelme and Martínez-Ballesteros (2024), for the method.
+    Deb, Pratap, Agarwal and Meyarivan (2002), "A fast and elitist multiobjective genetic
+    algorithm".
 
     Examples
     --------
@@ -140,7 +156,13 @@ class MOLSSelector(CallbackSupportMixin, Selector):
 
     @classmethod
     def from_paper(cls, **params: Any) -> Self:
-        """Give the published search; `params` override it."""
+        """Give the published search; `params` override it.
+
+        Parameters
+        ----------
+        **params
+            Parameters to use in place of the paper's.
+        """
         paper: dict[str, Any] = {
             "population_size": 50,
             "n_offspring": 50,
@@ -166,6 +188,7 @@ class MOLSSelector(CallbackSupportMixin, Selector):
         X : array-like or DataFrame of shape (n_samples, n_features)
             Its rows are in time order, unless it has the reserved period column.
         y : array-like of shape (n_samples,)
+            The target.
         """
         if self.crossover_probability + self.mutation_probability > 1 + 1e-12:
             raise ValueError(

@@ -9,8 +9,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
+    CUTOFF,
+    PERIOD,
+    SKIPPED,
     Coded,
+    Panel,
+    Rows,
     Table,
     as_list,
     as_table,
@@ -20,9 +25,6 @@ from skforecast_hier._panel._columns import (
     to_floats,
     with_index_of,
 )
-from skforecast_hier._panel._panel import Panel
-from skforecast_hier._panel._reserved import CUTOFF, PERIOD, SKIPPED
-from skforecast_hier._panel._rows import Rows
 from skforecast_hier._params import Constraints, validated
 from skforecast_hier._typing import Array, Frame
 from skforecast_hier.features._examples import Examples, Features, in_blocks, joined, safe_name
@@ -59,7 +61,13 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
     _parameter_constraints: ClassVar[Constraints] = {}
 
     def fit_panel(self, panel: Panel) -> None:
-        """Learn what the features need from the :class:`History`. By default, nothing."""
+        """Learn what the features need from the :class:`History`. By default, nothing.
+
+        Parameters
+        ----------
+        panel : History
+            The sales and the covariates to learn from.
+        """
 
     def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         """Compute this transformer's own columns, for a block of the series at a time.
@@ -123,11 +131,25 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Frame, y: Any = None) -> Frame:
-        """Do as ``fit(X, y).transform(X)``, but decode the frame only once."""
+        """Do as ``fit(X, y).transform(X)``, but decode the frame only once.
+
+        Parameters
+        ----------
+        X : DataFrame
+            A row for each series and period, with the id, the date, the tags and the covariates.
+        y : array-like of shape (n_rows,), optional
+            The sales. An empty value is unobserved.
+        """
         return self._output(*self._fit(X, y))
 
     def transform(self, X: Frame) -> Frame:
-        """Give a frame of numbers with the rows of `X`: its columns, and the features."""
+        """Give a frame of numbers with the rows of `X`: its columns, and the features.
+
+        Parameters
+        ----------
+        X : DataFrame
+            A row for each series and period, with the id, the date, the tags and the covariates.
+        """
         check_is_fitted(self)
         table = as_table(X)
         require_columns(table, self._passed, "It was there in fit, so it is needed here too.")
@@ -135,7 +157,13 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
         return self._output(table, rows, self._read_text(table, rows, self._vocabulary))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the columns of the output."""
+        """Name the columns of the output.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The names of the columns that came in. By default, those seen in `fit`.
+        """
         check_is_fitted(self)
         return np.array(self._names, dtype=object)
 

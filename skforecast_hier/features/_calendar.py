@@ -5,9 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from skforecast_hier._panel import _dates
-from skforecast_hier._panel._columns import listing
-from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel import Panel, date_parts, listing
 from skforecast_hier._params import COUNT, Constraints
 from skforecast_hier._typing import Array
 from skforecast_hier.features._base import DateFeatures
@@ -15,20 +13,20 @@ from skforecast_hier.features._examples import Examples, Features
 
 
 def _easter(dates: Array) -> Array:
-    days = _dates.days_from_easter(dates)
+    days = date_parts.days_from_easter(dates)
     return np.where(np.abs(days) <= 31, days, 99)
 
 
 PARTS: dict[str, Callable[[Array], Array]] = {
-    "hour": _dates.hour,
-    "day_of_week": _dates.day_of_week,
-    "day_of_month": _dates.day_of_month,
-    "day_of_year": _dates.day_of_year,
-    "week_of_month": _dates.week_of_month,
-    "iso_week": _dates.iso_week,
-    "iso_year": _dates.iso_year,
-    "month": _dates.month,
-    "year": _dates.year,
+    "hour": date_parts.hour,
+    "day_of_week": date_parts.day_of_week,
+    "day_of_month": date_parts.day_of_month,
+    "day_of_year": date_parts.day_of_year,
+    "week_of_month": date_parts.week_of_month,
+    "iso_week": date_parts.iso_week,
+    "iso_year": date_parts.iso_year,
+    "month": date_parts.month,
+    "year": date_parts.year,
     "days_from_easter": _easter,
 }
 #: The default parts, each with the lengths of a period, in days, that it suits.
@@ -53,6 +51,7 @@ class CalendarFeatures(DateFeatures):
         ``days_from_easter`` (99 beyond 31 days). By default, those that recur and suit the length
         of a period; with integer time there are none.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
 

@@ -6,16 +6,25 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skforecast_hier._panel._columns import Table, as_list, is_number, listing, require_columns
-from skforecast_hier._panel._covariates import Covariate
-from skforecast_hier._panel._grids import latest, ratio, zero_filled
-from skforecast_hier._panel._panel import Panel, other_columns
-from skforecast_hier._panel._reserved import STEP
-from skforecast_hier._panel._rows import Rows
+from skforecast_hier._panel import (
+    STEP,
+    Covariate,
+    Panel,
+    Rows,
+    Table,
+    as_list,
+    is_number,
+    latest,
+    listing,
+    other_columns,
+    ratio,
+    require_columns,
+    zero_filled,
+)
 from skforecast_hier._params import PANEL_COLUMNS, Constraints
 from skforecast_hier.features._base import PanelFeatures, resolve
 from skforecast_hier.features._examples import Examples, Features
-from skforecast_hier.features._trailing import Trailing, spans
+from skforecast_hier.features._trailing import Trailing, usual_lengths
 
 
 class KnownInAdvance(PanelFeatures):
@@ -75,7 +84,9 @@ class CovariateFeatures(KnownInAdvance):
     columns : list of str, optional
         By default, every numeric covariate that changes within a series.
     id_col : str or list of str, default="unique_id"
+        The columns that identify a series.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
 
@@ -125,6 +136,7 @@ class CovariateFeatures(KnownInAdvance):
         )
 
     def fit_panel(self, panel: Panel) -> None:
+
         def changes(name: str) -> bool:
             values = panel.covariates[name].values
             return bool((np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).any())
@@ -136,7 +148,7 @@ class CovariateFeatures(KnownInAdvance):
         ]
 
     def transform_panel(self, panel: Panel, examples: Examples) -> Features:
-        features, period, length = {}, examples.period, spans(panel.calendar)
+        features, period, length = {}, examples.period, usual_lengths(panel.calendar)
         for name in self.columns_:
             covariate = panel.covariates[name]
             series = examples.series * (len(covariate.values) > 1)

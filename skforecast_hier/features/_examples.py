@@ -7,8 +7,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from skforecast_hier._panel._blocks import for_blocks
-from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel import Panel, for_blocks
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.features._trailing import SalesAsOf
 

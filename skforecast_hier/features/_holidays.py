@@ -6,17 +6,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skforecast_hier._panel import _dates
-from skforecast_hier._panel._columns import Coded, as_list, as_table, positions
-from skforecast_hier._panel._grids import running_sum
-from skforecast_hier._panel._holidays import listed_days, public_holidays
-from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel import (
+    Coded,
+    Panel,
+    as_list,
+    as_table,
+    date_parts,
+    listed_days,
+    positions,
+    public_holidays,
+    running_sum,
+)
 from skforecast_hier._params import COUNT, Constraints, StrOptions
 from skforecast_hier._typing import Array, Frame
 from skforecast_hier.features._base import DateFeatures
 from skforecast_hier.features._examples import Examples, Features
 
 _NAMES = ("holidays", "holiday", "next_holiday", "to_holiday", "since_holiday", "open_days")
+#: A holiday further away than this counts as a year away.
 _FAR = np.timedelta64(366, "D")
 
 
@@ -45,6 +52,7 @@ class HolidayFeatures(DateFeatures):
     label : {"start", "end"}, default="start"
         Whether a week's date is its first or its last day. Months are found by themselves.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
 
@@ -118,7 +126,7 @@ class HolidayFeatures(DateFeatures):
         """The sorted, distinct days of one country's holidays and events, and their names."""
         found: dict[Any, str] = {}
         if country:
-            public = public_holidays(country, *_dates.year(span).tolist())
+            public = public_holidays(country, *date_parts.year(span).tolist())
             for day, name in zip(public.days.tolist(), public.names, strict=True):
                 found[day] = f"{found[day]}; {name}" if day in found else name
         if self.events is not None:
@@ -149,9 +157,9 @@ class HolidayFeatures(DateFeatures):
             codes = np.concatenate([[-1], positions(names, self.names_), [-1]])
             inside, after = np.searchsorted(days, start), np.searchsorted(days, stop)
             gaps = np.minimum(
-                [days[inside] - stop + _dates.ONE_DAY, start - days[after - 1]], _FAR
+                [days[inside] - stop + date_parts.ONE_DAY, start - days[after - 1]], _FAR
             ).astype(int)
-            is_open = ~np.isin(_dates.day_of_week(all_days), self.closed_weekdays)
+            is_open = ~np.isin(date_parts.day_of_week(all_days), self.closed_weekdays)
             is_open &= ~(np.isin(all_days, days) & self.closed_on_holidays)
             opened = running_sum(is_open[None])[0]
             tables.append([

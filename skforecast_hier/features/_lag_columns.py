@@ -2,14 +2,10 @@
 
 import numpy as np
 
-from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._grids import ratio, running_sum, zero_filled
-from skforecast_hier._panel._keys import group
-from skforecast_hier._panel._panel import Panel
-from skforecast_hier._panel._sales import has_sale
+from skforecast_hier._panel import Calendar, Panel, group, has_sale, ratio, running_sum, zero_filled
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.features._examples import Examples, Features
-from skforecast_hier.features._trailing import SalesAsOf, Trailing, spans
+from skforecast_hier.features._trailing import SalesAsOf, Trailing, usual_lengths
 
 #: A rate that others are divided by is at least this share of the series' lifetime mean.
 LIFETIME_FLOOR = 0.1
@@ -21,7 +17,7 @@ def recent_rate(sales: SalesAsOf, calendar: Calendar) -> Floats:
     The three are mean sales up to the origin. The year's mean steadies the recent one, and the
     floor keeps the rate of a series that has gone quiet above zero, so that it can divide.
     """
-    length = spans(calendar)
+    length = usual_lengths(calendar)
     recent, year, ever = (
         sales.mean(sales.origin, n) for n in (length.recent, length.year, sales.n_periods)
     )
@@ -61,7 +57,7 @@ def past_years(sales: SalesAsOf, calendar: Calendar, rows: Examples, reach: int)
     if not calendar.years_back(reach):
         return {}
     years = calendar.years_back(sales.n_periods)
-    year, length = calendar.seasons[-1], spans(calendar)
+    year, length = calendar.seasons[-1], usual_lengths(calendar)
     cycle = calendar.seasons[-2] if len(calendar.seasons) > 1 else 1
     width = cycle if cycle > 1 else 3
 
@@ -95,7 +91,7 @@ def past_years(sales: SalesAsOf, calendar: Calendar, rows: Examples, reach: int)
 
 def like_events(panel: Panel, rows: Examples, events: list[str]) -> Features:
     """Mean sales in past periods in which each event was on, or off, as it is in the row's."""
-    features, length = {}, spans(panel.calendar)
+    features, length = {}, usual_lengths(panel.calendar)
     for name in events:
         covariate = panel.covariates[name]
         was_on = zero_filled(covariate.values[:, : panel.n_periods]) != 0
@@ -111,7 +107,7 @@ def like_events(panel: Panel, rows: Examples, events: list[str]) -> Features:
 
 def activity(sales: SalesAsOf, calendar: Calendar) -> Features:
     """How often and how lately the series sold, and its age. These are not in units of sales."""
-    length = spans(calendar)
+    length = usual_lengths(calendar)
     low, high = sales.edge(sales.origin - 2 * length.recent), sales.edge(sales.origin)
     sold = running_sum(has_sale(sales.values), np.int32)
     return {

@@ -8,28 +8,33 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
-from skforecast_hier._panel._blocks import for_blocks
-from skforecast_hier._panel._columns import Table, is_number, listing
-from skforecast_hier._panel._covariates import Covariate
-from skforecast_hier._panel._grids import first, hashed, narrowed
-from skforecast_hier._panel._keys import find_tags
-from skforecast_hier._panel._panel import (
+from skforecast_hier._panel import (
+    CUTOFF,
+    STEP,
+    Covariate,
     Panel,
+    Rows,
+    Table,
+    Times,
     check_target_absent,
+    find_tags,
+    first,
+    for_blocks,
+    has_sale,
+    hashed,
+    is_number,
+    listing,
+    narrowed,
     other_columns,
     sales_grid,
     skipped_cells,
 )
-from skforecast_hier._panel._reserved import CUTOFF, STEP
-from skforecast_hier._panel._rows import Rows
-from skforecast_hier._panel._sales import has_sale
-from skforecast_hier._panel._times import Times
 from skforecast_hier._params import COUNT, PANEL_COLUMNS, Constraints, StrOptions
 from skforecast_hier._typing import Ints
 from skforecast_hier.features import _lag_columns as formulas
 from skforecast_hier.features._base import PanelFeatures
 from skforecast_hier.features._examples import Examples, Features
-from skforecast_hier.features._trailing import spans
+from skforecast_hier.features._trailing import usual_lengths
 
 EXTRAS = ("seasons", "events", "activity")
 
@@ -68,13 +73,20 @@ class LagFeatures(PanelFeatures):
     season_length : int, optional
         The length of the season, in place of the calendar's. Integer time has none by default.
     id_col : str or list of str, default="unique_id"
+        The columns that identify a series.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
 
     Attributes
     ----------
     lags_, windows_ : list of int
+
+    See Also
+    --------
+    complete_panel : Adds the zero rows that this transformer needs.
+    PanelTimeSeriesSplit : Cuts its tables on dates.
 
     Examples
     --------
@@ -149,7 +161,7 @@ class LagFeatures(PanelFeatures):
         panel = self._with_own_season(panel)
         self.lags_ = [1, 2, 3] if self.lags is None else list(self.lags)
         self.windows_ = list(
-            spans(panel.calendar).windows if self.windows is None else self.windows
+            usual_lengths(panel.calendar).windows if self.windows is None else self.windows
         )
         if not all(isinstance(n, Integral) and n > 0 for n in self.lags_ + self.windows_):
             raise ValueError(

@@ -19,6 +19,7 @@ def make_short_features(horizon: int, price_col: str | None = None, **columns: A
     Parameters
     ----------
     horizon : int
+        The number of periods to forecast.
     price_col : str, optional
         Without it, there are no price features.
     **columns

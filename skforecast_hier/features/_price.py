@@ -6,14 +6,12 @@ from typing import ClassVar
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from skforecast_hier._panel._columns import as_list
-from skforecast_hier._panel._grids import latest, ratio, zero_filled
-from skforecast_hier._panel._panel import Panel
+from skforecast_hier._panel import Panel, as_list, latest, ratio, zero_filled
 from skforecast_hier._params import COUNT, FRACTION, PANEL_COLUMNS, Constraints
 from skforecast_hier.features._base import resolve
 from skforecast_hier.features._covariates import KnownInAdvance
 from skforecast_hier.features._examples import Examples, Features
-from skforecast_hier.features._trailing import spans
+from skforecast_hier.features._trailing import usual_lengths
 
 
 class PriceFeatures(KnownInAdvance):
@@ -26,6 +24,7 @@ class PriceFeatures(KnownInAdvance):
     Parameters
     ----------
     price_col : str, default="price"
+        The column of prices.
     reference_col : str, optional
         A column of regular prices. By default, the reference is the highest price in the `window`.
     window : int, optional
@@ -34,7 +33,9 @@ class PriceFeatures(KnownInAdvance):
     discount : float, default=0.05
         How far below its reference a price must be not to count as regular.
     id_col : str or list of str, default="unique_id"
+        The columns that identify a series.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
 
@@ -83,7 +84,7 @@ class PriceFeatures(KnownInAdvance):
     def transform_panel(self, panel: Panel, examples: Examples) -> Features:
         grids = [panel.covariates[name].values for name in self._numeric(panel)]
         price, *given = (np.broadcast_to(grid, (panel.n_series, grid.shape[1])) for grid in grids)
-        window = self.window or spans(panel.calendar).recent
+        window = self.window or usual_lengths(panel.calendar).recent
         trailing = {"size": window, "origin": (window - 1) // 2, "mode": "nearest"}
         reference = given[0] if given else maximum_filter1d(zero_filled(price), **trailing)
         share = ratio(price, reference)

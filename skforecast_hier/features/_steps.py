@@ -7,8 +7,7 @@ from scipy.sparse import issparse
 from sklearn.base import clone
 
 from skforecast_hier._errors import naming_failures
-from skforecast_hier._panel import Panel, as_table, is_frame, new_frame, to_floats
-from skforecast_hier._panel._columns import is_number
+from skforecast_hier._panel import Panel, as_table, is_frame, is_number, new_frame, to_floats
 from skforecast_hier._typing import Frame, Ints
 from skforecast_hier._wrapping import steps_of
 from skforecast_hier.features._base import PanelFeatures

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._grids import latest, running_sum, zero_filled
-from skforecast_hier._panel._sales import has_sale
+from skforecast_hier._panel import Calendar, has_sale, latest, running_sum, zero_filled
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 
 
-class Spans(NamedTuple):
+class Lengths(NamedTuple):
     """The lengths, in periods, that suit a calendar."""
 
     windows: tuple[int, ...]
@@ -19,18 +17,18 @@ class Spans(NamedTuple):
     year: int
 
 
-def spans(calendar: Calendar) -> Spans:
+def usual_lengths(calendar: Calendar) -> Lengths:
     """Choose the default windows."""
     seasons = calendar.seasons
     season = seasons[0] if seasons else 12
     if len(seasons) > 1:  # whole days or weeks
-        return Spans(
+        return Lengths(
             (season, 2 * season, 4 * season, 13 * season, 52 * season), 8 * season, 52 * season
         )
     if season > 24:
-        return Spans((2, 4, 8, season // 4, season // 2, season), season // 4, season)
+        return Lengths((2, 4, 8, season // 4, season // 2, season), season // 4, season)
     year = season * -(-12 // season) if calendar.dated and season > 4 else max(season, 4)
-    return Spans(tuple(sorted({2, 3, max(year // 2, 2), year, 2 * year})), year, year)
+    return Lengths(tuple(sorted({2, 3, max(year // 2, 2), year, 2 * year})), year, year)
 
 
 class Trailing:

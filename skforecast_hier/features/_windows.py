@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
     as_table,
+    check_target_absent,
     column_names,
     is_frame,
     matrix_frame,
     with_index_of,
 )
-from skforecast_hier._panel._panel import check_target_absent
 from skforecast_hier._params import COUNT, Constraints, validated
 from skforecast_hier._typing import Array, Floats
 
@@ -56,6 +56,13 @@ class WindowFeatures(TransformerMixin, BaseEstimator):
 
         In a Pipeline, `y` must hold the values of the next period. It is an error if it is one of
         the columns of a frame as it stands.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_periods, n_channels)
+            The series, with a row for each period in order.
+        y : array-like of shape (n_periods,), optional
+            The next period's value of the target.
         """
         validate_data(self, X, **_VALUES)
         if y is not None and (names := column_names(X)) is not None:
@@ -63,7 +70,13 @@ class WindowFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Give the window that ends at each row."""
+        """Give the window that ends at each row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_periods, n_channels)
+            The series, with a row for each period in order.
+        """
         table = self._table(X, slice(None))
         return with_index_of(table, X) if is_frame(table) else table
 
@@ -73,6 +86,7 @@ class WindowFeatures(TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_periods, n_channels)
+            The series, with a row for each period in order.
         y : array-like of shape (n_periods,)
             The target, unshifted. It may be one of the channels.
         stride : int, optional
@@ -84,7 +98,13 @@ class WindowFeatures(TransformerMixin, BaseEstimator):
         return self._table(X, slice(self.width - 1, -1, stride)), target
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name each column after its channel and its lag."""
+        """Name each column after its channel and its lag.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The names of the columns that came in. By default, those seen in `fit`.
+        """
         channels = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         names = [f"{name}_lag{lag}" for lag in range(self.width, 0, -1) for name in channels]
         return np.array(names, dtype=object)

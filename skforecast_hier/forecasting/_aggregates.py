@@ -18,7 +18,7 @@ from skforecast_hier._panel import (
     zero_filled,
 )
 from skforecast_hier._typing import Floats
-from skforecast_hier.features._trailing import spans
+from skforecast_hier.features._trailing import usual_lengths
 from skforecast_hier.forecasting._holdout import holdout_weights
 from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.hierarchy import Hierarchy
@@ -106,7 +106,7 @@ def covariate_sums(
     history: History, matrix: sparse.csr_array, rules: Mapping[str, str], periods: slice
 ) -> list[Floats]:
     """For each covariate, stack its weighted sum and the sum of its weights. Text has none."""
-    last_year = history.sales[:, -spans(history.calendar).year :]
+    last_year = history.sales[:, -usual_lengths(history.calendar).year :]
     by_size = matrix * observed_mean(np.abs(last_year), default=0) if rules else matrix
     sums = []
     for name, rule in rules.items():

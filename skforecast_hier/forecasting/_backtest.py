@@ -68,6 +68,7 @@ def backtest(
     cv : int or splitter, default=3
         A :class:`PanelTimeSeriesSplit`, or the number of origins, one horizon apart.
     quantiles : list of float, optional
+        Probabilities, each of which gives a column such as ``q10``.
     period : str, int or DataFrame, optional
         Longer periods to score, as in :meth:`HierarchicalForecaster.forecast`. In one that has
         begun, the actuals so far are part of both ``y`` and the forecasts.
@@ -88,6 +89,11 @@ def backtest(
         The columns of ``forecast``; the ``cutoff``, the ``step`` ahead and the actual ``y``; the
         ``seasonal_naive`` forecast; and each node's ``past_volume``, ``naive_mae`` and
         ``naive_mse``, which weigh and scale its errors.
+
+    See Also
+    --------
+    evaluate : Turns the result into scores.
+    track : Scores the plans that were really made.
 
     Examples
     --------

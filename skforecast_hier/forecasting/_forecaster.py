@@ -36,7 +36,8 @@ from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels
 from skforecast_hier.metrics._outcome import observed_rows
 from skforecast_hier.model_selection._row_folds import refuse_row_folds
-from skforecast_hier.models import BaseModel, LagModel, default_models
+from skforecast_hier.models import BaseModel, default_models
+from skforecast_hier.models._lag import default_regressor
 from skforecast_hier.sales import SalesRules
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._check import READING_CONSTRAINTS
@@ -121,13 +122,16 @@ class HierarchicalForecaster(
     season_length : int, optional
         The length of the season, in place of the calendar's. Integer time has none by default.
     id_col : str or list of str, default="unique_id"
+        The columns that identify a series.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
     n_jobs : int, optional
         How many partitions are worked on at once, or without partitions how many threads are
         used. By default one partition at a time has this process's share of the cores.
     random_state : int, RandomState or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Attributes
     ----------
@@ -166,6 +170,13 @@ class HierarchicalForecaster(
     notes_ : dict
         Your own notes, as JSON values, which :meth:`save` stores. The command line keeps here how
         it reads the sales files.
+
+    See Also
+    --------
+    backtest : Scores a forecaster from past origins.
+    check_sales : Gives the findings about a table without fitting.
+    plan_orders : Turns a forecast and the stock into orders.
+    load_forecaster : Opens a saved forecaster.
 
     Examples
     --------
@@ -287,9 +298,11 @@ class HierarchicalForecaster(
         Parameters
         ----------
         X : DataFrame
-            The new rows, with the columns of `fit`. A row for a period that is already known
+            The new rows, with the columns of `fit`, in a local or a Dask frame.
+            A row for a period that is already known
             restates it, and series may be new.
         y : array-like of shape (n_rows,)
+            The sales. An empty value is unobserved.
         """
         check_is_fitted(self)
         old = self._fitted.assortment
@@ -326,11 +339,27 @@ class HierarchicalForecaster(
         return sales_table(stored_history(self._fitted.assortment))
 
     def predict(self, X: Frame) -> Floats:
-        """Give the reconciled forecast of each row of `X`, in its order."""
+        """Give the reconciled forecast of each row of `X`, in its order.
+
+        Parameters
+        ----------
+        X : DataFrame
+            The rows to forecast, as `X_future` of :meth:`forecast`.
+        """
         return self.forecast_result(as_table(X).to_native()).row_forecasts
 
     def score(self, X: Frame, y: Any, sample_weight: Any = None) -> float:
-        """Give the R² of the observed rows. For every level, see :func:`hierarchical_scorer`."""
+        """Give the R² of the observed rows. For every level, see :func:`hierarchical_scorer`.
+
+        Parameters
+        ----------
+        X : DataFrame
+            Rows that follow the history.
+        y : array-like of shape (n_rows,)
+            The sales. An empty value is unobserved.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts. By default all count the same.
+        """
         actual, forecast, observed = observed_rows(self, X, y)
         weights = read_weights(sample_weight, len(observed))[observed]
         return float(r2_score(actual, forecast, sample_weight=weights))
@@ -411,8 +440,17 @@ class HierarchicalForecaster(
     ) -> ForecastResult:
         """Forecast as :meth:`forecast` does, but give arrays that can be reused and explained.
 
-        With `hindsight`, the rows of `X_future` come from a sales table, as in a backtest. What
-        they give away is then hidden: their availability, and which cells have a row at all.
+        Parameters
+        ----------
+        X_future : DataFrame, optional
+            As in :meth:`HierarchicalForecaster.forecast`.
+        aggregate_forecasts : DataFrame, optional
+            As in :meth:`HierarchicalForecaster.forecast`.
+        overrides : DataFrame, optional
+            Values to hold exactly, as in :meth:`HierarchicalForecaster.forecast`.
+        hindsight : bool, default=False
+            Whether the rows of `X_future` come from a sales table, as in a backtest. What they give
+            away is then hidden: their availability, and which cells have a row at all.
         """
         check_is_fitted(self)
         result = predict(self._fitted, X_future, aggregate_forecasts, hindsight)
@@ -436,11 +474,16 @@ class HierarchicalForecaster(
         X_future : DataFrame, optional
             As in :meth:`forecast`.
         n_paths : int, default=100
+            How many paths to draw.
         levels : list, optional
             The names or the columns of the levels to return. Paths are drawn one at a time, so
             only these take memory. By default, all.
         overrides : DataFrame, optional
-            As in :meth:`forecast`, as are `whole_units` and `period`. They hold in every path.
+            As in :meth:`forecast`. They hold in every path.
+        whole_units : bool, default=False
+            Whether to round to whole units that still add up.
+        period : str, int or DataFrame, optional
+            Longer periods to sum over, as in :meth:`HierarchicalForecaster.forecast`.
         revenue : bool, default=False
             Whether the paths are in money, and not in units.
 
@@ -543,7 +586,13 @@ class HierarchicalForecaster(
         return self._fitted.residuals
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the default effects put them in the place of ``"auto"``."""
+        """Set parameters. Those of the default effects put them in the place of ``"auto"``.
+
+        Parameters
+        ----------
+        **params
+            The values to set, by the names of their parameters.
+        """
         if (
             any(key.startswith("effects__") for key in params)
             and params.get("effects", self.effects) == "auto"
@@ -562,7 +611,7 @@ class HierarchicalForecaster(
             warn_if_material(findings, assortment.volume, "findings_ or check_sales", stacklevel)
 
     def _default_estimator(self) -> Any:
-        return LagModel()._default_estimator()
+        return default_regressor()
 
     def _default_models(self) -> list[tuple[str, Any]]:
         return default_models()
@@ -583,3 +632,17 @@ class HierarchicalForecaster(
 def assortment_of(forecaster: HierarchicalForecaster) -> Assortment:
     """Give a fitted forecaster's table as it was read, for this package's own use."""
     return forecaster._fitted.assortment
+
+
+def as_result(source: Any, X_future: Frame) -> ForecastResult:
+    """Forecast with a fitted forecaster, unless `source` is its result already."""
+    if isinstance(source, HierarchicalForecaster):
+        return source.forecast_result(X_future)
+    if not isinstance(source, ForecastResult):
+        raise TypeError(
+            "This needs the paths and the models of a fitted forecaster, so pass that or its "
+            f"forecast_result(), and not a {type(source).__name__}."
+        )
+    if X_future is not None:
+        raise ValueError("A ForecastResult has its X_future already. Leave X_future out.")
+    return source

@@ -23,6 +23,7 @@ from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.forecasting._distribution import Distribution
 from skforecast_hier.forecasting._persistence import best_factor, persistence_losses
 from skforecast_hier.hierarchy import Hierarchy
+from skforecast_hier.metrics._scales import pinball
 from skforecast_hier.models._noise import VARIANCE_POWER, Noise
 
 #: The factors that are tried, in steps of 16%.
@@ -141,7 +142,7 @@ class Spread:
         for number in range(len(factors)):
             found = np.flatnonzero((kind == number) & ~np.isnan(checked.actual) & (weight > 0))
             cells = np.divmod(found[:: 1 + len(found) // _SAMPLED_CELLS], hierarchy.n_nodes)
-            losses = _pinball(raw.take(cells), checked.actual[cells]) @ weight[cells]
+            losses = _factor_losses(raw.take(cells), checked.actual[cells]) @ weight[cells]
             # Among factors that give the same counts, the one nearest to 1 wins.
             best = _FACTORS[(losses * (1 + 1e-4 * np.abs(np.log(_FACTORS)))).argmin()]
             # Errors of one period are shared, so the evidence is as long as the holdout.
@@ -181,9 +182,9 @@ class Spread:
         return raw, kind
 
 
-def _pinball(cells: Distribution, actual: Floats) -> Floats:
+def _factor_losses(cells: Distribution, actual: Floats) -> Floats:
     """Give the loss of each factor on each cell, summed over the probabilities."""
     excess = _FACTORS[:, None] ** 2 * cells.excess
     tried = replace(cells, mean=np.broadcast_to(cells.mean, excess.shape), excess=excess)
     gaps = {p: actual - tried.quantile(p) for p in _PROBABILITIES}
-    return np.sum([np.maximum(p * gap, (p - 1) * gap) for p, gap in gaps.items()], axis=0)
+    return np.sum([pinball(gap, p) for p, gap in gaps.items()], axis=0)

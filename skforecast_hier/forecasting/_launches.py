@@ -2,8 +2,9 @@
 
 The live series' forecasts are fitted as a product of one effect per tag, by iterative proportional
 fitting (Deming and Stephan, 1940). That gives what an established series with a new one's tags
-would sell, season included. It is then scaled, tag by tag, by how earlier launches in the same
-group opened::
+would sell, season included, without promotions and holidays. Its own planned ones multiply that,
+by the factors that its groups have. It is then scaled, tag by tag, by how earlier launches in the
+same group opened::
 
     (their opening sales + prior) / (what their tags suggest + prior)
 """
@@ -12,11 +13,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from skforecast_hier._panel import first, ratio, take_series, zero_filled
+from skforecast_hier._panel import Panel, first, ratio, take_series, zero_filled
 from skforecast_hier._typing import Floats, Ints, Mask
+from skforecast_hier.effects._updating import of_launches
 from skforecast_hier.forecasting._fitting import FittedHierarchy
+from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.models import History
 from skforecast_hier.sales._future import Future
+from skforecast_hier.sales._partition import Launches
 
 #: Proportional fitting is exact after one round on a full grid of tags, and close after three.
 _ROUNDS = 3
@@ -37,13 +41,33 @@ def launch_signals(history: History) -> Ints:
     return step
 
 
+def launch_effects(partition: FittedPartition, history: History, launches: Launches) -> Floats:
+    """Give new series' factors by step and series, given the known ones' `history` ahead."""
+    keys, n_periods = launches.keys, history.n_periods
+    unknown = np.full((len(keys), n_periods), np.nan, dtype=np.float32)
+    blank = {
+        name: replace(
+            own, values=unknown if own.rest is None else np.full_like(unknown, own.rest), draws=None
+        )
+        for name, own in partition.panel.covariates.items()
+        if not own.shared
+    }
+    panel = Panel(keys, history.calendar, unknown, blank, explained=history.explained)
+    panel = partition.ahead(panel, launches.rows, history.horizon)
+    # What depends on the date alone is as it is for the first known series.
+    shared = {name: own.take(slice(1)) for name, own in history.covariates.items()}
+    panel = replace(panel, covariates=shared | panel.covariates)
+    effects = of_launches(partition.effects, panel, history.keys.merged(keys)[0])
+    return effects.factors(panel, n_periods + history.horizon)[:, n_periods:].T
+
+
 def launch_forecasts(
     fitted: FittedHierarchy, future: Future, forecast: Floats, signals: Ints
 ) -> Floats:
     """Forecast the unsold and the new series from the step at which each is due, and others as 0.
 
-    `forecast` and `signals` have a column for each known series, and the future may have further
-    ones.
+    `forecast` is net of the effects, as the result is. It and `signals` have a column for each
+    known series, and the future may have further ones.
     """
     n_known, summary, n_periods = len(signals), fitted.series, fitted.assortment.n_periods
     rows = replace(future.rows, n_periods=len(forecast))

@@ -32,6 +32,7 @@ def load_forecaster(
     Parameters
     ----------
     path : str or path
+        The file to read.
     trusted : list, optional
         Your own classes and functions that the forecaster uses, as the file has only their names.
         Parts of other libraries are stored with skops, and are trusted by their full name. The

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skforecast_hier._panel import END, Calendar, Spans, as_table, name_rows, to_floats
-from skforecast_hier._panel._times import STAMP
+from skforecast_hier._panel import END, STAMP, Calendar, Spans, as_table, name_rows, to_floats
 from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._span_limits import SpanLimits

@@ -10,7 +10,7 @@ from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.effects._effects import Effects, as_factors
 from skforecast_hier.effects._fitting import EffectSpec, fit_effects, refit_effects
 from skforecast_hier.effects._updating import MOST_UNLEARNED, carried_over, fresh_share
-from skforecast_hier.features._trailing import spans
+from skforecast_hier.features._trailing import usual_lengths
 from skforecast_hier.forecasting._ensemble import Ensemble, EnsembleSpec
 from skforecast_hier.forecasting._holdout import Holdout
 from skforecast_hier.forecasting._lifts import lift_volatility
@@ -100,7 +100,7 @@ class FittedPartition(SalesPartition):
     def _noise_after(self, history: History, known: Ints) -> Floats:
         """Keep the noise as the effects are kept, but for the series with under a year of sales."""
         noise = take_series(self.summary.noise, known)
-        is_young = history.launch > history.n_periods - spans(history.calendar).year
+        is_young = history.launch > history.n_periods - usual_lengths(history.calendar).year
         if (is_measured := is_young | (known < 0)).any():
             noise[:, is_measured] = smoothing_noise(history.take(is_measured))
         return noise
@@ -150,7 +150,9 @@ def _summarise(history: History, sold: Floats, noise: Floats, holdout: Floats) -
     return Summary(
         launch=launch,
         volume=history.volume,
-        recent=observed_mean(history.sales[:, -spans(history.calendar).recent :], default=0),
+        recent=observed_mean(
+            history.sales[:, -usual_lengths(history.calendar).recent :], default=0
+        ),
         opening=observed_mean(np.take_along_axis(history.sales, opening, axis=1)),
         noise=noise,
         is_whole=is_whole,

@@ -9,9 +9,11 @@ import numpy as np
 from skforecast_hier._panel import ratio, zero_filled
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.forecasting._distribution import Distribution
+from skforecast_hier.metrics._scales import pinball
 from skforecast_hier.models._noise import persistence
 
 _FACTORS = 2 ** np.array([0, -0.5, 0.5, -1, 1, 1.5, -2, -3])  # of equal losses, the first wins
+#: The quantiles on which the factors are scored.
 _PROBABILITIES = 0.1, 0.25, 0.75, 0.9
 
 
@@ -33,7 +35,7 @@ def persistence_losses(
         sums = Distribution(np.zeros(1), total, never, never, power=None)
         for p in _PROBABILITIES:
             gap = errors[rows].sum(axis=0) - sums.quantile(p)
-            losses += ratio(np.maximum(p * gap, (p - 1) * gap), np.sqrt(total[0]), 0)
+            losses += ratio(pinball(gap, p), np.sqrt(total[0]), 0)
     return losses
 
 

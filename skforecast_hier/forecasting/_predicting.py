@@ -17,7 +17,7 @@ from skforecast_hier.forecasting._aggregates import (
 )
 from skforecast_hier.forecasting._finishing import Finisher
 from skforecast_hier.forecasting._fitting import FittedHierarchy
-from skforecast_hier.forecasting._launches import launch_forecasts, launch_signals
+from skforecast_hier.forecasting._launches import launch_effects, launch_forecasts, launch_signals
 from skforecast_hier.forecasting._partition import FittedPartition
 from skforecast_hier.forecasting._result import ForecastResult
 from skforecast_hier.forecasting._settings import Settings
@@ -29,7 +29,7 @@ from skforecast_hier.sales._execution import is_distributed
 from skforecast_hier.sales._findings import Finding, condensed
 from skforecast_hier.sales._future import Future, read_future
 from skforecast_hier.sales._future_on_workers import read_future_on_workers
-from skforecast_hier.sales._partition import FutureRows
+from skforecast_hier.sales._partition import FutureRows, Launches
 
 
 class _Base(NamedTuple):
@@ -45,12 +45,23 @@ class _Base(NamedTuple):
         The effects' factors, and the shared and the own variance of their logarithms.
     signals : ndarray of shape (n_series,)
         The step at which each unsold series is due.
+    launch_effects : ndarray of shape (n_steps, n_new_series)
     """
 
     net: Floats
     by_model: Floats
     outlook: Floats
     signals: Ints
+    launch_effects: Floats
+    findings: list[Finding]
+
+
+class _Predicted(NamedTuple):
+    """What one partition gives. `by_series` has the arrays of `_Base`, and the openness."""
+
+    by_series: list[Array]
+    covariate_sums: list[Floats]
+    launch_effects: Floats | None
     findings: list[Finding]
 
 
@@ -88,9 +99,8 @@ def _forecast(
         hierarchy = Hierarchy.from_keys(rows.keys, settings.schema.levels, known.backend)
         fitted_node = positions(hierarchy.labels, known.labels)
     series = slice(hierarchy.n_aggregates, None)
-    launches = launch_forecasts(
-        fitted, future, zero_filled(base[:, known.n_aggregates :]), found.signals
-    )
+    launches = launch_forecasts(fitted, future, zero_filled(bottom), found.signals)
+    launches *= np.hstack([effect, found.launch_effects[: len(net)]])
     if elsewhere is not None:
         given = read_node_values(
             elsewhere, "aggregate_forecasts", known, rows.calendar, len(base), time_col
@@ -146,18 +156,19 @@ def _base_forecasts(fitted: FittedHierarchy, future: Future) -> _Base:
             _predict_partition,
             lambda key: (
                 future.parts.get(key),
+                future.launches.get(key),
                 assortment.aggregates_above(key)[1],
                 fitted.settings,
             ),
         )
     )
     if_open, by_model, openness, signals, outlook = assortment.side_by_side(
-        (k, r[0]) for k, r in results.items()
+        (key, own.by_series) for key, own in results.items()
     )
     is_shut = (openness == 0) | (fitted.series.launch == assortment.n_periods)
     base = hierarchy.sum_up(np.where(is_shut, np.nan, if_open * openness))
     if aggregates is not None:
-        sums = assortment.added_up((key, result[1]) for key, result in results.items())
+        sums = assortment.added_up((key, own.covariate_sums) for key, own in results.items())
         history = aggregates.history()
         ahead = aggregate_covariates(sums, fitted.settings.aggregation)
         covariates = {
@@ -170,17 +181,20 @@ def _base_forecasts(fitted: FittedHierarchy, future: Future) -> _Base:
             base[:, : hierarchy.n_aggregates], if_open @ hierarchy.aggregation_matrix.T, 1
         )
         base = mix_own_forecasts(base, own * open_share, fitted.own_share)
-    findings = [finding for result in results.values() for finding in result[2]]
-    return _Base(base, by_model, outlook, signals, findings)
+    findings = [finding for own in results.values() for finding in own.findings]
+    effects = np.ones((len(base), len(future.rows.keys) - hierarchy.n_series))
+    for key, launches in future.launches.items():
+        effects[:, launches.series - hierarchy.n_series] = results[key].launch_effects
+    return _Base(base, by_model, outlook, signals, effects, findings)
 
 
 def _predict_partition(
     partition: FittedPartition,
     future: FutureRows | None,
+    launches: Launches | None,
     matrix: sparse.csr_array,
     settings: Settings,
-) -> tuple[list[Array], list[Floats], list[Finding]]:
-    """Give the arrays of `_Base` and the openness by series, the covariates' sums and findings."""
+) -> _Predicted:
     history, outlook = partition.history_ahead(future)
     openness = partition.openness(history, future, history.horizon, settings.schema)
     by_series = [
@@ -193,4 +207,5 @@ def _predict_partition(
     findings = partition.unknown_categories(future) + partition.odd_prices(
         history, partition.effects.prices
     )
-    return by_series, sums, findings
+    effects = None if launches is None else launch_effects(partition, history, launches)
+    return _Predicted(by_series, sums, effects, findings)

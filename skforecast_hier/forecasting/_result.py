@@ -107,8 +107,16 @@ class ForecastResult:
     def explain(self, series: Ints, steps: Ints, *, detail: bool = False) -> dict[str, Floats]:
         """Split some cells' blended forecast into the terms of :func:`explain_forecast`.
 
-        It takes an array of positions among the series and one of steps from 0, and gives an amount
-        for each cell by the name of each term.
+        It gives an amount for each cell, by the name of each term.
+
+        Parameters
+        ----------
+        series : ndarray of shape (n_cells,)
+            The position of each cell's series.
+        steps : ndarray of shape (n_cells,)
+            Each cell's step ahead, counted from 0.
+        detail : bool, default=False
+            Whether to open up the base models, as in :func:`explain_forecast`.
         """
         return self.source.explain(series, steps, detail)
 
@@ -122,7 +130,23 @@ class ForecastResult:
         revenue: bool = False,
         n_paths: int | None = None,
     ) -> dict[str, Floats]:
-        """Give the plan's columns of values, each with a row per period and a column per node."""
+        """Give the plan's columns of values, each with a row per period and a column per node.
+
+        Parameters
+        ----------
+        quantiles : list of float, optional
+            Probabilities, each of which gives a column such as ``q10``.
+        whole_units : bool, default=False
+            Whether to round to whole units that still add up.
+        uplift : bool, default=False
+            Whether to add what the planned events and prices contribute.
+        period : str, int or DataFrame, optional
+            Longer periods to sum over, as in :meth:`HierarchicalForecaster.forecast`.
+        revenue : bool, default=False
+            Whether to add the revenue.
+        n_paths : int, optional
+            How many paths to draw, as in :meth:`HierarchicalForecaster.forecast`.
+        """
         periods = self.finisher.cut(period)
         return self._columns(quantiles, whole_units, uplift, periods, revenue, n_paths)
 
@@ -200,7 +224,23 @@ class ForecastResult:
         revenue: bool = False,
         n_paths: int | None = None,
     ) -> Frame:
-        """Write the plan, as :meth:`HierarchicalForecaster.forecast` returns it."""
+        """Write the plan, as :meth:`HierarchicalForecaster.forecast` returns it.
+
+        Parameters
+        ----------
+        quantiles : list of float, optional
+            Probabilities, each of which gives a column such as ``q10``.
+        whole_units : bool, default=False
+            Whether to round to whole units that still add up.
+        uplift : bool, default=False
+            Whether to add what the planned events and prices contribute.
+        period : str, int or DataFrame, optional
+            Longer periods to sum over, as in :meth:`HierarchicalForecaster.forecast`.
+        revenue : bool, default=False
+            Whether to add the revenue.
+        n_paths : int, optional
+            How many paths to draw, as in :meth:`HierarchicalForecaster.forecast`.
+        """
         periods = self.finisher.cut(period)
         columns = self._columns(quantiles, whole_units, uplift, periods, revenue, n_paths)
         return self._write(columns, np.arange(self.hierarchy.n_nodes), periods)
@@ -214,7 +254,21 @@ class ForecastResult:
         period: Any = None,
         revenue: bool = False,
     ) -> Frame:
-        """Draw possible futures, as :meth:`HierarchicalForecaster.sample_paths` returns them."""
+        """Draw possible futures, as :meth:`HierarchicalForecaster.sample_paths` returns them.
+
+        Parameters
+        ----------
+        n_paths : int, default=100
+            How many paths to draw.
+        levels : list, optional
+            The names or the columns of the levels to return. By default, all.
+        whole_units : bool, default=False
+            Whether to round to whole units that still add up.
+        period : str, int or DataFrame, optional
+            Longer periods to sum over, as in :meth:`HierarchicalForecaster.forecast`.
+        revenue : bool, default=False
+            Whether the paths are in money, and not in units.
+        """
         hierarchy = self.hierarchy
         is_chosen = np.zeros(hierarchy.n_nodes, dtype=bool)
         for level in as_list(hierarchy.levels if levels is None else levels):
@@ -225,11 +279,23 @@ class ForecastResult:
         return self._write(columns, np.flatnonzero(is_chosen), periods)
 
     def overridden(self, overrides: Frame) -> Self:
-        """Hold the ``forecast`` or the ``revenue`` of each row of a long frame."""
+        """Hold the ``forecast`` or the ``revenue`` of each row of a long frame.
+
+        Parameters
+        ----------
+        overrides : DataFrame
+            Values to hold exactly, as in :meth:`HierarchicalForecaster.forecast`.
+        """
         return self._finished(self.finisher.with_overrides(overrides))
 
     def within(self, bounds: Mapping[str, Any]) -> Self:
-        """Meet bounds, as :class:`ReconcilerTransformer` takes them. Series give way by size."""
+        """Meet bounds, as :class:`ReconcilerTransformer` takes them. Series give way by size.
+
+        Parameters
+        ----------
+        bounds : dict
+            A pair ``(lower, upper)`` for some labels.
+        """
         result = self._finished(self.finisher.with_bounds(bounds))
         if self.finisher.has_overrides:
             return result

@@ -13,7 +13,7 @@ from skforecast_hier.forecasting._forecaster import HierarchicalForecaster, asso
 from skforecast_hier.forecasting._result import ForecastResult
 from skforecast_hier.forecasting._settings import Settings
 from skforecast_hier.metrics._outcome import Outcome
-from skforecast_hier.metrics._past import Past
+from skforecast_hier.metrics._past import SalesSoFar
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._findings import refuse, warn_if_material
 from skforecast_hier.sales._reading import read_sales, unloaded_cells
@@ -50,7 +50,7 @@ class Rolling:
                 forecaster.fit(*self.rows.take(train).X_and_y)
             else:
                 forecaster.update(*self.rows.take(train[~np.isin(train, seen)]).X_and_y)
-            past, seen = Past.of_assortment(assortment_of(forecaster)), train
+            past, seen = SalesSoFar.of_assortment(assortment_of(forecaster)), train
             outcome = Outcome.read(past, *self.rows.take(test).gathered().X_and_y, *columns)
             result = forecaster.forecast_result(outcome.X, hindsight=True)
             yield outcome.without(self.unloaded), result

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from skforecast_hier._panel import listing
-from skforecast_hier.effects._estimator import OWN_PARAMETERS, KnownEffects
+from skforecast_hier.effects._estimator import OWN_PARAMETERS, KnownEffects, effect_spec
 from skforecast_hier.forecasting._ensemble import EnsembleSpec
 from skforecast_hier.models import BaseModel, SmoothingModel, default_models
 from skforecast_hier.sales._schema import Schema
@@ -66,7 +66,7 @@ class Settings:
                 models,
                 _blend(params["blend"], models),
                 schema.levels,
-                effects and effects._spec(schema),
+                effects and effect_spec(effects, schema),
             ),
             aggregates=EnsembleSpec(dict(above), None, []),
             aggregation=aggregation if learns_above else {},

@@ -18,7 +18,7 @@ from skforecast_hier.sales._future import Future
 from skforecast_hier.sales._partition import FutureRows
 
 #: The terms of a plain explanation that are no effects.
-BASELINE_TERM, SEASON_TERM = "baseline", "season"
+BASELINE_TERM, _PLAIN_SEASON_TERM = "baseline", "season"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +41,12 @@ class Source:
     @cached_property
     def regular(self) -> Any:
         """The `ForecastResult` with events off and regular prices, or None if that is this one."""
-        if not (self.future.parts and self.fitted.settings.schema.covariates):
-            return None
-        parts = {key: rows.at_regular() for key, rows in self.future.parts.items()}
-        return self.forecast(replace(self.future, parts=parts))
+        future, covariates = self.future, self.fitted.settings.schema.covariates
+        return (
+            self.forecast(future.at_regular())
+            if covariates and (future.parts or future.launches)
+            else None
+        )
 
     @property
     def time_col(self) -> str:
@@ -128,7 +130,7 @@ def _explain(
             logs |= {name: logs[name] - usual[name] for name in prices}
             regular = regular * np.exp(sum(usual[name] for name in prices))
         baseline = regular * history.recent_season(series) / history.season[cells]
-        terms = {BASELINE_TERM: baseline, SEASON_TERM: regular - baseline}
+        terms = {BASELINE_TERM: baseline, _PLAIN_SEASON_TERM: regular - baseline}
 
     amounts, rest = _as_amounts(logs, regular, net * history.effect[cells])
     # What the models add to the effects belongs to the covariates that are on, if any is.

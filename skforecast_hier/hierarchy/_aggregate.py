@@ -4,21 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
+    COMPLETE,
+    END,
     Coded,
+    Keys,
+    Periods,
+    Rows,
     Table,
+    Times,
     as_list,
     as_table,
+    group,
+    labelled_calendar,
     listing,
     new_frame,
     require_columns,
+    since_first,
     to_floats,
 )
-from skforecast_hier._panel._keys import Keys, group
-from skforecast_hier._panel._periods import Periods, labelled_calendar
-from skforecast_hier._panel._reserved import COMPLETE, END
-from skforecast_hier._panel._rows import Rows
-from skforecast_hier._panel._times import Times
 from skforecast_hier._typing import Frame, Ints
 from skforecast_hier.hierarchy._layout import Layout, fold_columns
 from skforecast_hier.hierarchy._longer_periods import LongerPeriods
@@ -42,7 +46,7 @@ def aggregate(
         return sums if longer.period is None else _in_periods(as_table(sums), names, by, longer)
 
     rows, periods = series_rows(hierarchy, table, time_col, longer.freq, longer.label), None
-    begun = np.maximum.accumulate(rows.present, axis=1)
+    begun = since_first(rows.present)
     kept = np.vstack([abs(hierarchy.aggregation_matrix) @ begun > 0, begun])
     if longer.period is not None:
         periods = Periods.cut(longer.period, rows.calendar, rows.shape[1], time_col=time_col)

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from skforecast_hier._typing import Ints
 
+#: Children are looked for in this many of the finest levels, which bounds the memory.
 _LEVELS_TRIED = 32
 
 

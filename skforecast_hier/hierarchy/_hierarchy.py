@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
     Backend,
     Coded,
+    Keys,
     as_list,
     as_table,
     is_frame,
 )
-from skforecast_hier._panel._keys import Keys
 from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy._aggregate import aggregate
 from skforecast_hier.hierarchy._levels import (
@@ -99,7 +99,17 @@ class Hierarchy(Nodes):
 
     @classmethod
     def from_keys(cls, keys: Keys, levels: Levels, backend: Backend = None) -> Self:
-        """Build the hierarchy of series that are already decoded, such as a history's ``keys``."""
+        """Build the hierarchy of series that are already decoded, such as a history's ``keys``.
+
+        Parameters
+        ----------
+        keys : Keys
+            The series' ids and tags.
+        levels : list of lists of str, or dict
+            The columns that each aggregate level groups by, where ``[]`` is the total.
+        backend : str, optional
+            The library of the frames that the hierarchy gives.
+        """
         built, bottom = build_levels(keys, levels)
         sizes = [len(level.example) for level in built]
         offsets = np.cumsum([0, *sizes], dtype=np.int32)

@@ -8,23 +8,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
+    CUTOFF,
+    END,
+    Calendar,
     Coded,
+    Keys,
+    Rows,
+    Spans,
     Table,
+    Times,
     as_list,
     as_table,
     gather,
+    group,
+    labelled_calendar,
     new_frame,
     require_columns,
+    show_stamp,
     to_floats,
 )
-from skforecast_hier._panel._keys import Keys, group
-from skforecast_hier._panel._periods import labelled_calendar
-from skforecast_hier._panel._reserved import CUTOFF, END
-from skforecast_hier._panel._rows import Rows
-from skforecast_hier._panel._spans import Spans
-from skforecast_hier._panel._times import Times, show_stamp
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
 from skforecast_hier._wording import parameter, row_numbers
 from skforecast_hier.hierarchy._nodes import Nodes

@@ -6,8 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_list
-from skforecast_hier._panel._keys import Keys, escape, group, join_keys
+from skforecast_hier._panel import Keys, as_list, escape, group, join_keys
 from skforecast_hier._typing import Array, Ints
 
 Levels: TypeAlias = Sequence[Sequence[str]] | Mapping[str, Sequence[str]]

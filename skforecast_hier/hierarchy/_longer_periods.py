@@ -7,12 +7,20 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skforecast_hier._panel._columns import Coded, Table, as_table, gather, new_frame
-from skforecast_hier._panel._keys import Keys, group
-from skforecast_hier._panel._periods import Periods, labelled_calendar
-from skforecast_hier._panel._reserved import END
-from skforecast_hier._panel._rows import Rows
-from skforecast_hier._panel._times import Times
+from skforecast_hier._panel import (
+    END,
+    Coded,
+    Keys,
+    Periods,
+    Rows,
+    Table,
+    Times,
+    as_table,
+    gather,
+    group,
+    labelled_calendar,
+    new_frame,
+)
 from skforecast_hier._typing import Floats, Ints
 
 

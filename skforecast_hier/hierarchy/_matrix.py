@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skforecast_hier._panel._columns import as_table, as_text, is_frame, listing, positions
+from skforecast_hier._panel import as_table, as_text, is_frame, listing, positions
 from skforecast_hier._typing import Array, Ints
 from skforecast_hier.hierarchy._levels import BOTTOM, TOTAL
 
+#: A frame is made sparse this many columns at a time, so that no dense copy of it exists.
 _COLUMNS_AT_ONCE = 512
 
 

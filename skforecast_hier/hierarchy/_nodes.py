@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
     Backend,
     Coded,
+    Keys,
     as_list,
     as_table,
     as_text,
@@ -18,11 +19,11 @@ from skforecast_hier._panel._columns import (
     listing,
     new_frame,
     positions,
+    ratio,
     read_values,
     require_columns,
+    zero_filled,
 )
-from skforecast_hier._panel._grids import ratio, zero_filled
-from skforecast_hier._panel._keys import Keys
 from skforecast_hier._typing import Array, Floats, Frame, Ints, Mask
 from skforecast_hier.hierarchy._constraints import coherence_constraints
 
@@ -86,11 +87,22 @@ class Nodes:
         """Sum an array of shape (n_periods, n_series) to one of shape (n_periods, n_nodes).
 
         NaN is left out of sums, and a sum of nothing but NaN is NaN.
+
+        Parameters
+        ----------
+        bottom : ndarray of shape (n_periods, n_series)
+            The series' values, in the order of the labels.
         """
         return np.hstack([self.sum_to_aggregates(bottom), bottom], dtype=np.float64)
 
     def sum_to_aggregates(self, bottom: Floats) -> Floats:
-        """Give the aggregates' columns of :meth:`sum_up`."""
+        """Give the aggregates' columns of :meth:`sum_up`.
+
+        Parameters
+        ----------
+        bottom : ndarray of shape (n_periods, n_series)
+            The series' values, in the order of the labels.
+        """
         by_series = np.ascontiguousarray(np.transpose(bottom), dtype=np.float64)
         sums = self.aggregation_matrix @ by_series
         if np.isnan(sums).any():
@@ -99,11 +111,25 @@ class Nodes:
         return np.asarray(sums.T)
 
     def level_shares(self, volume: Floats) -> Floats:
-        """Divide a value per node by the sum of its level, or give 0 where that sum is 0."""
+        """Divide a value per node by the sum of its level, or give 0 where that sum is 0.
+
+        Parameters
+        ----------
+        volume : ndarray of shape (n_nodes,)
+            What each node has sold.
+        """
         return ratio(volume, np.bincount(self.node_level, volume)[self.node_level], 0)
 
     def find_labels(self, labels: str | Iterable[str] | None, parameter: str = "labels") -> Ints:
-        """Give the position of each label. An unknown one is an error that names `parameter`."""
+        """Give the position of each label. An unknown one is an error that names `parameter`.
+
+        Parameters
+        ----------
+        labels : str or list of str
+            The labels to look for.
+        parameter : str, default="labels"
+            What an error calls the labels.
+        """
         names = as_text(np.array(as_list(labels), dtype=object))
         nodes = positions(names, self.labels) if len(names) else np.empty(0, dtype=np.intp)
         if (nodes < 0).any():
@@ -114,7 +140,13 @@ class Nodes:
         return nodes
 
     def find_rows(self, frame: Frame) -> Ints:
-        """Give the node of each row of a frame: by its label, or else by its id columns."""
+        """Give the node of each row of a frame: by its label, or else by its id columns.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            Rows with a ``unique_id``, or with the id columns.
+        """
         table = as_table(frame, "frame")
         id_cols = ["unique_id"] if "unique_id" in table.columns else [*self.levels.values()][-1]
         require_columns(table, id_cols, "It must hold each row's label in the hierarchy.")
@@ -133,7 +165,13 @@ class Nodes:
         return nodes[codes]
 
     def find_level(self, level: str | Sequence[str] | None) -> Ints:
-        """Give the nodes of a level, from its name or its columns. None is the total."""
+        """Give the nodes of a level, from its name or its columns. None is the total.
+
+        Parameters
+        ----------
+        level : str, list of str or None
+            A level's name or its columns.
+        """
         names = list(self.levels)
         wanted = set(as_list(level))
         if isinstance(level, str) and level in names:
@@ -150,13 +188,25 @@ class Nodes:
         )
 
     def series_under(self, node: int) -> Ints:
-        """Give the positions, among the series, of those that a node sums."""
+        """Give the positions, among the series, of those that a node sums.
+
+        Parameters
+        ----------
+        node : int
+            The node's position in `labels`.
+        """
         if node >= self.n_aggregates:
             return np.array([node - self.n_aggregates])
         return np.sort(self.aggregation_matrix[[node]].indices)
 
     def node_columns(self, nodes: Ints) -> dict[str, Any]:
-        """Give the coded columns that lead a long output whose rows belong to `nodes`."""
+        """Give the coded columns that lead a long output whose rows belong to `nodes`.
+
+        Parameters
+        ----------
+        nodes : ndarray of int
+            The position of each row's node.
+        """
         if "level" in self.key_columns:
             raise ValueError("The key column 'level' clashes with the output's own. Rename it.")
         columns = {
@@ -167,7 +217,13 @@ class Nodes:
         return columns | keys
 
     def subset(self, kept: Mask) -> Self:
-        """Keep the nodes where `kept` is true. An aggregate then sums the series that are kept."""
+        """Keep the nodes where `kept` is true. An aggregate then sums the series that are kept.
+
+        Parameters
+        ----------
+        kept : ndarray of shape (n_nodes,)
+            A flag for each node.
+        """
         if kept.all():
             return self
         aggregates, series = np.split(kept, [self.n_aggregates])

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._columns import new_frame
+from skforecast_hier._panel import new_frame
 from skforecast_hier._typing import Frame
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
 from skforecast_hier.forecasting._ensemble import START_TERM
+from skforecast_hier.forecasting._forecaster import as_result
 from skforecast_hier.forecasting._source import BASELINE_TERM
 
 
@@ -30,6 +31,7 @@ def explain_forecast(
     Parameters
     ----------
     forecaster : HierarchicalForecaster, or its ForecastResult
+        A fitted forecaster, or a forecast that it has made.
     node : str, default="total"
         A label.
     date : date or int, optional
@@ -101,6 +103,7 @@ def forecast_drivers(
     Parameters
     ----------
     forecaster : HierarchicalForecaster, or its ForecastResult
+        A fitted forecaster, or a forecast that it has made.
     X_future : DataFrame, optional
         As in ``forecast``.
     max_series : int, default=1000
@@ -152,12 +155,3 @@ def step_of(result: ForecastResult, date: Any) -> int:
             f"date={date!r} is not one of the periods forecast, from {first} to {last}."
         )
     return step
-
-
-def as_result(source: HierarchicalForecaster | ForecastResult, X_future: Frame) -> ForecastResult:
-    """Forecast, unless `source` is a result already."""
-    if not isinstance(source, ForecastResult):
-        return source.forecast_result(X_future)
-    if X_future is not None:
-        raise ValueError("A ForecastResult has its future already. Leave X_future out.")
-    return source

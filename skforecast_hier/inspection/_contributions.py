@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_table, is_frame, matrix_frame
+from skforecast_hier._panel import as_table, is_frame, matrix_frame
 from skforecast_hier._typing import Frame
 from skforecast_hier.regression._contributions import Contributions
 

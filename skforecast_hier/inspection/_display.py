@@ -17,7 +17,13 @@ class Display:
     """
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure."""
+        """Draw on `ax`, or on a new figure.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         if ax is None:
             _, ax = require_extra("matplotlib.pyplot", "plot").subplots(
                 figsize=(8, 4.5), layout="constrained"

@@ -53,7 +53,22 @@ class ContributionDisplay(Display):
     ) -> Self:
         """Plot a model that :func:`feature_contributions` takes, on evenly spaced rows of `X`.
 
-        `cohorts` has a label for each row of `X`, such as its series' selling class.
+        Parameters
+        ----------
+        model : regressor or Pipeline
+            A fitted model that :func:`feature_contributions` takes.
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        kind : {"beeswarm", "cohort", "correlation"}, default="beeswarm"
+            The view to draw.
+        cohorts : array-like of shape (n_samples,), optional
+            A label for each row, such as its series' selling class.
+        max_features : int, default=12
+            How many of the most important features to show.
+        max_rows : int, default=2000
+            The most rows to explain.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
         """
         rows = np.arange(0, len(X), 1 + (len(X) - 1) // max_rows)
         found = Contributions.of(model, _safe_indexing(X, rows))

@@ -7,7 +7,8 @@ import numpy as np
 
 from skforecast_hier._typing import Array, Floats, Frame
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
-from skforecast_hier.inspection._account import as_result, step_of
+from skforecast_hier.forecasting._forecaster import as_result
+from skforecast_hier.inspection._account import step_of
 from skforecast_hier.inspection._display import BLUE, GREY, ORANGE, Display, concise_dates, plain
 from skforecast_hier.inspection._plot_forecasts import node_history
 
@@ -46,7 +47,21 @@ class UpliftDisplay(Display):
         n_periods: int = 26,
         ax: Any = None,
     ) -> Self:
-        """Plot the last `n_periods` of the node with the label `node`, and its forecast."""
+        """Plot the last `n_periods` of the node with the label `node`, and its forecast.
+
+        Parameters
+        ----------
+        forecaster : HierarchicalForecaster
+            A fitted forecaster.
+        node : str, default="total"
+            The label of a series or a group, such as ``"store=North"``.
+        X_future : DataFrame, optional
+            As in :meth:`HierarchicalForecaster.forecast`.
+        n_periods : int, default=26
+            How many of the latest periods of sales to show.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         result = forecaster.forecast_result(X_future)
         at, dates, history = node_history(forecaster, result, node, n_periods)
         uplift = result.uplift()[:, at]
@@ -103,7 +118,23 @@ class PriceResponseDisplay(Display):
         max_change: float = 0.4,
         ax: Any = None,
     ) -> Self:
-        """Plot cuts and rises of up to `max_change` from the planned price, on `date`."""
+        """Plot cuts and rises of up to `max_change` from the planned price, on `date`.
+
+        Parameters
+        ----------
+        forecaster : HierarchicalForecaster
+            A fitted forecaster.
+        node : str, default="total"
+            The label of a series or a group, such as ``"store=North"``.
+        date : date or int, optional
+            The period to look at. By default, the first after the origin.
+        X_future : DataFrame, optional
+            As in :meth:`HierarchicalForecaster.forecast`.
+        max_change : float, default=0.4
+            The largest cut and the largest rise, as a share of the planned price.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         if not 0 < max_change < 1:
             raise ValueError(f"max_change must lie between 0 and 1, such as 0.4: {max_change}.")
         result = as_result(forecaster, X_future)

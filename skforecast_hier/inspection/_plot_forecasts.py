@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_table
+from skforecast_hier._panel import as_table
 from skforecast_hier._typing import Array, Floats, Frame
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
+from skforecast_hier.forecasting._forecaster import assortment_of
 from skforecast_hier.inspection._account import explain_forecast
 from skforecast_hier.inspection._display import (
     BLUE,
@@ -25,9 +26,10 @@ def node_history(
     forecaster: HierarchicalForecaster, result: ForecastResult, node: str, n_periods: int
 ) -> tuple[int, Array, Floats]:
     """Give a node's position, the dates of its latest sales and its forecast, and those sales."""
-    (at,), past = result.hierarchy.find_labels([node], "node"), forecaster.history_
+    (at,) = result.hierarchy.find_labels([node], "node")
+    past = assortment_of(forecaster).history(n_periods)
     members = result.hierarchy.series_under(at)
-    sales = past.sales[members[members < past.n_series], -n_periods:]
+    sales = past.sales[members[members < past.n_series]]
     history = np.where(np.isnan(sales).all(axis=0), np.nan, np.nansum(sales, axis=0))
     return at, result.rows.calendar.dates(np.arange(-len(history), len(result.forecast))), history
 
@@ -65,7 +67,23 @@ class ForecastDisplay(Display):
         n_periods: int = 120,
         ax: Any = None,
     ) -> Self:
-        """Plot the last `n_periods` of the node with the label `node`, and its forecast."""
+        """Plot the last `n_periods` of the node with the label `node`, and its forecast.
+
+        Parameters
+        ----------
+        forecaster : HierarchicalForecaster
+            A fitted forecaster.
+        node : str, default="total"
+            The label of a series or a group, such as ``"store=North"``.
+        X_future : DataFrame, optional
+            As in :meth:`HierarchicalForecaster.forecast`.
+        coverage : float, default=0.8
+            The chance that the interval holds the sales.
+        n_periods : int, default=120
+            How many of the latest periods of sales to show.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         result = forecaster.forecast_result(X_future)
         at, dates, history = node_history(forecaster, result, node, n_periods)
         columns = result.columns([(1 - coverage) / 2, (1 + coverage) / 2])
@@ -120,7 +138,25 @@ class ExplanationDisplay(Display):
         max_terms: int = 10,
         ax: Any = None,
     ) -> Self:
-        """Explain one node and date, with the `max_terms` largest terms apart."""
+        """Explain one node and date, with the `max_terms` largest terms apart.
+
+        Parameters
+        ----------
+        forecaster : HierarchicalForecaster
+            A fitted forecaster.
+        node : str, default="total"
+            The label of a series or a group, such as ``"store=North"``.
+        date : date or int, optional
+            The period to look at. By default, the first after the origin.
+        X_future : DataFrame, optional
+            As in :meth:`HierarchicalForecaster.forecast`.
+        detail : bool, default=False
+            Whether to open up the base models, as in :func:`explain_forecast`.
+        max_terms : int, default=10
+            How many of the largest terms get a bar of their own. The others share one.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         display = cls(
             explain_forecast(forecaster, node, date, X_future, detail=detail), max_terms
         ).plot(ax)
@@ -176,7 +212,19 @@ class ErrorDisplay(Display):
     def from_backtest(
         cls, results: Frame, metric: str = "wape", *, within: str = "selling_class", ax: Any = None
     ) -> Self:
-        """Plot a backtest's `metric` by level, with a bar for each group of `within`."""
+        """Plot a backtest's `metric` by level, with a bar for each group of `within`.
+
+        Parameters
+        ----------
+        results : DataFrame
+            The result of :func:`backtest` or :func:`track`.
+        metric : str, default="wape"
+            A column of :func:`evaluate`, such as ``"bias"`` or ``"wrmsse"``.
+        within : str, default="selling_class"
+            What each level is broken down by, such as ``"step"``.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         return cls(evaluate(results, by=["level", within]), metric, within).plot(ax)
 
     def _draw(self, ax: Any) -> None:

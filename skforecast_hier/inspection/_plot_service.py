@@ -52,10 +52,13 @@ class ServiceDisplay(Display):
         Parameters
         ----------
         replay : DataFrame
+            The result of :func:`replay_orders`.
         node : str, optional
             The label of a node. By default the first, which is the total if there is one.
         measure : {"fill_rate", "service_level"}, default="fill_rate"
+            The measure of service on the vertical axis.
         ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
         """
         table = as_table(replay, "replay")
         if measure not in ("fill_rate", "service_level"):

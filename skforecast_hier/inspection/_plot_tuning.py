@@ -31,7 +31,19 @@ class SplitDisplay(Display):
 
     @classmethod
     def from_splitter(cls, cv: Any, X: Any, groups: Any = None, *, ax: Any = None) -> Self:
-        """Plot the splits that `cv` makes of `X`."""
+        """Plot the splits that `cv` makes of `X`.
+
+        Parameters
+        ----------
+        cv : splitter
+            The splitter to show.
+        X : DataFrame or array-like
+            The rows to split.
+        groups : array-like of shape (n_samples,), optional
+            Each row's date, if `X` has none.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         period, calendar = row_periods(
             X, groups, getattr(cv, "time_col", "ds"), getattr(cv, "freq", None)
         )
@@ -86,7 +98,15 @@ class ParetoFrontDisplay(Display):
 
     @classmethod
     def from_selector(cls, selector: MOLSSelector, *, ax: Any = None) -> Self:
-        """Plot a fitted selector."""
+        """Plot a fitted selector.
+
+        Parameters
+        ----------
+        selector : MOLSSelector
+            A fitted selector.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         check_is_fitted(selector)
         masks, scores = (
             np.concatenate([g[name] for g in selector.generations_]) for name in ("masks", "scores")
@@ -125,7 +145,17 @@ class TweedieProfileDisplay(Display):
 
     @classmethod
     def from_sales(cls, y: Any, mean: Any = None, *, ax: Any = None) -> Self:
-        """Plot the profile of the sales `y`, with `mean` as in :func:`estimate_tweedie_power`."""
+        """Plot the profile of the sales `y`, with `mean` as in :func:`estimate_tweedie_power`.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,)
+            The sales.
+        mean : array-like of shape (n_samples,), optional
+            Each row's expected sales, as in :func:`estimate_tweedie_power`.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        """
         return cls(*tweedie_profile(y, mean), estimate_tweedie_power(y, mean)).plot(ax)
 
     def _draw(self, ax: Any) -> None:

@@ -6,23 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
+    CUTOFF,
     Coded,
+    Rows,
+    Spans,
     Table,
     as_list,
     as_table,
     gather,
+    group,
     new_frame,
     positions,
+    quantile_columns,
+    ratio,
     require_columns,
+    since_first_sale,
     to_floats,
 )
-from skforecast_hier._panel._grids import ratio
-from skforecast_hier._panel._keys import group
-from skforecast_hier._panel._reserved import CUTOFF, quantile_columns
-from skforecast_hier._panel._rows import Rows
-from skforecast_hier._panel._sales import since_first_sale
-from skforecast_hier._panel._spans import Spans
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier.hierarchy._longer_periods import LongerPeriods
 from skforecast_hier.metrics._scales import (
@@ -30,6 +31,7 @@ from skforecast_hier.metrics._scales import (
     SCALES,
     class_codes,
     past_scales,
+    pinball,
     scales_of_sums,
 )
 
@@ -72,6 +74,7 @@ def evaluate(
         The nodes' past sales, as from :meth:`Hierarchy.aggregate`. The scaled errors and the
         selling classes need it, unless `forecasts` comes from :func:`backtest`.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     period : str, int or DataFrame, optional
         Longer periods, as in :meth:`HierarchicalForecaster.forecast`. Each origin's rows are summed
         over them first, and ``step`` then counts them. Quantiles cannot be summed, so to score
@@ -84,6 +87,16 @@ def evaluate(
     -------
     DataFrame
         A row per group and model.
+
+    See Also
+    --------
+    backtest : Gives the frame to score.
+    ErrorDisplay : Plots a score by level.
+
+    References
+    ----------
+    Hyndman and Koehler (2006), "Another look at measures of forecast accuracy", for MASE.
+    Makridakis, Spiliotis and Assimakopoulos (2022), "M5 accuracy competition", for WRMSSE.
 
     Examples
     --------
@@ -239,15 +252,15 @@ class _Scorer:
 
     def intervals(self, quantiles: dict[float, Floats]) -> dict[str, Floats]:
         gaps = {p: self.actual - values for p, values in quantiles.items()}
-        pinball = np.mean([np.maximum(p * gap, (p - 1) * gap) for p, gap in gaps.items()], axis=0)
+        loss = np.mean([pinball(gap, p) for p, gap in gaps.items()], axis=0)
         scores = {}
         if len(gaps) > 1:
             inside = np.where(
-                np.isnan(pinball), np.nan, (gaps[min(gaps)] >= 0) & (gaps[max(gaps)] <= 0)
+                np.isnan(loss), np.nan, (gaps[min(gaps)] >= 0) & (gaps[max(gaps)] <= 0)
             )
             scores["coverage"] = self._averaged(_mean(inside, self.unit), self.volume)
-        scores["pinball"] = self._averaged(_mean(pinball, self.unit))
-        return scores | {"scaled_crps": 2 * self._pooled(pinball)}
+        scores["pinball"] = self._averaged(_mean(loss, self.unit))
+        return scores | {"scaled_crps": 2 * self._pooled(loss)}
 
     def _pooled(self, errors: Floats) -> Floats:
         cell = self.cell_of_fold[self.fold_of_unit][self.unit]

@@ -6,14 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, Periods, Table, positions
-from skforecast_hier._panel._columns import Backend, as_table, new_frame
-from skforecast_hier._panel._panel import sales_grid
-from skforecast_hier._panel._reserved import CUTOFF
-from skforecast_hier._panel._rows import Rows
+from skforecast_hier._panel import (
+    CUTOFF,
+    Backend,
+    Calendar,
+    Periods,
+    Rows,
+    Table,
+    as_table,
+    new_frame,
+    positions,
+    sales_grid,
+)
 from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier.hierarchy import Hierarchy
-from skforecast_hier.metrics._past import Past
+from skforecast_hier.metrics._past import SalesSoFar
 from skforecast_hier.metrics._scales import scales_of_sums
 from skforecast_hier.sales._declared import available_shares
 from skforecast_hier.sales._findings import Finding
@@ -36,7 +43,7 @@ class Outcome:
         What the later series sold.
     """
 
-    history: Past
+    history: SalesSoFar
     X: Frame
     rows: Rows
     actual: Floats
@@ -47,7 +54,7 @@ class Outcome:
     @classmethod
     def read(
         cls,
-        history: Past,
+        history: SalesSoFar,
         X: Frame,
         y: Any,
         time_col: str,

@@ -13,7 +13,7 @@ from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._partition import SalesPartition
 
 
-class Past(NamedTuple):
+class SalesSoFar(NamedTuple):
     """A history that is asked for only what is needed, so that it can stay on Dask's workers.
 
     Attributes

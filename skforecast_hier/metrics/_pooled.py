@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import make_scorer, mean_tweedie_deviance
 from sklearn.utils.validation import check_consistent_length
 
-from skforecast_hier._panel._grids import ratio
+from skforecast_hier._panel import ratio
 from skforecast_hier._params import StrOptions, validate_params
 from skforecast_hier.metrics._outcome import observed_rows
 
@@ -16,6 +16,15 @@ def wape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """Compute the weighted absolute percentage error: ``Σ |forecast - y| / Σ |y|``.
 
     Rows whose actual is NaN are not scored. Without any volume, the result is NaN.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual sales. A row with NaN is not scored.
+    y_pred : array-like of shape (n_samples,)
+        The forecasts.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each row counts. By default all count the same.
 
     Examples
     --------
@@ -27,6 +36,15 @@ def wape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
 
 def bias(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """Compute ``Σ (forecast - y) / Σ |y|``, which is positive when forecasts are too high.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The actual sales. A row with NaN is not scored.
+    y_pred : array-like of shape (n_samples,)
+        The forecasts.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each row counts. By default all count the same.
 
     Examples
     --------

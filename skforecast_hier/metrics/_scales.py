@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._blocks import blocks
-from skforecast_hier._panel._grids import observed_mean, ratio
+from skforecast_hier._panel import blocks, observed_mean, ratio
 from skforecast_hier._typing import Array, Floats, Ints
 
 SCALES = ("past_volume", "naive_mae", "naive_mse")
@@ -30,6 +29,11 @@ def scales_of_sums(scales: dict[str, Floats], n_periods: Floats) -> dict[str, Fl
     return {name: values * n_periods ** powers[name] for name, values in scales.items()}
 
 
+def pinball(gap: Floats, probability: float) -> Floats:
+    """Give the loss of a quantile that the actual exceeds by `gap`."""
+    return np.maximum(probability * gap, (probability - 1) * gap)
+
+
 def chance_variance(forecast: Floats, actual: Floats, naive_mse: Floats) -> Floats:
     """Give the variance by which a node's sales differ from a good forecast by chance.
 
@@ -51,6 +55,7 @@ def selling_classes(volume: Any) -> Array:
     Parameters
     ----------
     volume : array-like of shape (n_series,)
+        What each series has sold.
 
     Examples
     --------

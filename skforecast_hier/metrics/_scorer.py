@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from skforecast_hier._panel._columns import as_table
-from skforecast_hier._panel._panel import Panel
-from skforecast_hier._panel._rows import Rows
+from skforecast_hier._panel import Panel, Rows, as_table
 from skforecast_hier._params import StrOptions, validate_params
 from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels, tag_columns
 from skforecast_hier.metrics._evaluate import evaluate
 from skforecast_hier.metrics._outcome import Outcome
-from skforecast_hier.metrics._past import Past
+from skforecast_hier.metrics._past import SalesSoFar
 
 
 @validate_params(
@@ -60,7 +58,7 @@ class _HierarchicalScorer:
         if _are_training_rows(history, X, y, keeper.time_col):
             return np.nan
         outcome = Outcome.read(
-            Past.of_panel(history),
+            SalesSoFar.of_panel(history),
             X,
             y,
             keeper.time_col,

@@ -44,9 +44,11 @@ class LastYearTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
     season_length : int, optional
         The number of periods in a year. Needed where time is not given as dates.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
     random_state : int, RandomState or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Examples
     --------
@@ -91,7 +93,17 @@ class LastYearTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
         self.random_state = random_state
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        """Yield the positions of the training rows and of the stopping rows, once."""
+        """Yield the positions of the training rows and of the stopping rows, once.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            The rows to split.
+        y : array-like, optional
+            It is not used.
+        groups : array-like of shape (n_samples,), optional
+            Each row's date, if `X` has none.
+        """
         self._validate_params()
         period, calendar = row_periods(X, groups, self.time_col, self.freq)
         n_periods = period.max() + 1
@@ -123,5 +135,15 @@ class LastYearTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
         yield train, sample
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Give the number of splits, which is 1."""
+        """Give the number of splits, which is 1.
+
+        Parameters
+        ----------
+        X : array-like, optional
+            It is not used.
+        y : array-like, optional
+            It is not used.
+        groups : array-like, optional
+            It is not used.
+        """
         return 1

@@ -5,18 +5,20 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
+    PERIOD,
+    Calendar,
+    Times,
     as_table,
+    infer_calendar,
     is_frame,
+    is_reserved,
     new_column,
     require_columns,
+    show_stamp,
     to_floats,
 )
-from skforecast_hier._panel._frequency import infer_calendar
-from skforecast_hier._panel._reserved import PERIOD, is_reserved
 from skforecast_hier._panel._tables import time_order
-from skforecast_hier._panel._times import Times, show_stamp
 from skforecast_hier._typing import Ints
 
 

@@ -23,6 +23,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
     Parameters
     ----------
     n_splits : int, default=3
+        The number of origins.
     horizon : int
         The number of periods in each test set.
     step : int, optional
@@ -30,6 +31,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
     max_train_periods : int, optional
         Train on no more than this many periods.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
 
@@ -71,7 +73,17 @@ class PanelTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
         self.freq = freq
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        """Yield the positions of each split's training and test rows, earliest origin first."""
+        """Yield the positions of each split's training and test rows, earliest origin first.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            The rows to split.
+        y : array-like, optional
+            It is not used.
+        groups : array-like of shape (n_samples,), optional
+            Each row's date, if `X` has none.
+        """
         self._validate_params()
         period, _ = row_periods(X, groups, self.time_col, self.freq)
         n_periods, step = period.max() + 1, self.step or self.horizon
@@ -89,5 +101,15 @@ class PanelTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
             yield train, np.flatnonzero((period >= start) & (period < start + self.horizon))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Give the number of splits."""
+        """Give the number of splits.
+
+        Parameters
+        ----------
+        X : array-like, optional
+            It is not used.
+        y : array-like, optional
+            It is not used.
+        groups : array-like, optional
+            It is not used.
+        """
         return self.n_splits

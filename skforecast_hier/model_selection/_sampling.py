@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skforecast_hier._panel._columns import as_list, as_table
-from skforecast_hier._panel._keys import Keys, group
+from skforecast_hier._panel import Keys, as_list, as_table, group
 from skforecast_hier._panel._tables import read_target
 from skforecast_hier._params import FRACTION, validate_params
 from skforecast_hier._typing import Floats, Frame
@@ -49,7 +48,9 @@ def sample_series(
     fraction : float, default=0.02
         The share of the other series that is drawn.
     id_col : str or list of str, default="unique_id"
+        The columns that identify a series.
     random_state : int, RandomState or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Returns
     -------

@@ -47,11 +47,22 @@ class BaseModel(BaseEstimator):
     _parameter_constraints: ClassVar[Constraints] = {}
 
     def fit(self, history: History) -> Self:
-        """Learn from the history. By default there is nothing to learn."""
+        """Learn from the history. By default there is nothing to learn.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        """
         return self
 
     def predict(self, history: History) -> Floats:
         """Forecast the periods after the history, as if every series were open.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
 
         Returns
         -------
@@ -65,6 +76,13 @@ class BaseModel(BaseEstimator):
 
         The default calls :meth:`predict` for each origin. Override it only to share work.
 
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        origins : list of int
+            The periods to forecast from, counted from 0.
+
         Returns
         -------
         ndarray of shape (n_origins, history.horizon, history.n_series)
@@ -76,7 +94,18 @@ class BaseModel(BaseEstimator):
     ) -> dict[str, Floats]:
         """Split the way from `start`, the recent sales per period, to this model's `forecast`.
 
-        The last four arguments have a value for each cell to explain, and `steps` count from 0.
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        series : ndarray of shape (n_cells,)
+            The position of each cell's series.
+        steps : ndarray of shape (n_cells,)
+            Each cell's step ahead, counted from 0.
+        start : ndarray of shape (n_cells,)
+            The recent sales per period of each cell's series.
+        forecast : ndarray of shape (n_cells,)
+            This model's forecast of each cell.
 
         Returns
         -------
@@ -90,6 +119,11 @@ class BaseModel(BaseEstimator):
         """Give the model's weight before the holdout is seen, relative to the others'.
 
         A model that gives 0 is not fitted, unless ``blend=`` asks for it or all the others give 0.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
         """
         return 1.0
 

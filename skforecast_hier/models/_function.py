@@ -67,7 +67,13 @@ class FunctionModel(BaseModel):
         self.net_of_effects = net_of_effects
 
     def predict(self, history: History) -> Floats:
-        """Call the function on the series that have sold."""
+        """Call the function on the series that have sold.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        """
         forecast = np.zeros((history.horizon, history.n_series))
         order = np.argsort(history.keys.labels)
         live = order[history.launch[order] < history.n_periods]

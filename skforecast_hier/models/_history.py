@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from skforecast_hier._panel import LEAST_INDEX, Panel, has_sale, latest
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.effects._effects import Effects
-from skforecast_hier.features._trailing import spans
+from skforecast_hier.features._trailing import usual_lengths
 from skforecast_hier.models._seasons import seasonal_index
 
 #: Dividing by a small effect magnifies the noise. So a cell is unobserved if its effect is under
@@ -114,8 +114,16 @@ class History(Panel):
         return np.where(np.isnan(last).all(axis=1), before, np.nansum(last, axis=1))
 
     def recent_season(self, series: Ints) -> Floats:
-        """Give some series' mean seasonal index over the recent periods."""
-        return self.season[series, : self.n_periods][:, -spans(self.calendar).recent :].mean(axis=1)
+        """Give some series' mean seasonal index over the recent periods.
+
+        Parameters
+        ----------
+        series : ndarray of int
+            The positions of the series.
+        """
+        return self.season[series, : self.n_periods][
+            :, -usual_lengths(self.calendar).recent :
+        ].mean(axis=1)
 
     def hold_out(self, start: int, effects: Effects) -> tuple[Self, Self]:
         """Give the history before `start` to fit on, and all of it to forecast the rest from.
@@ -135,7 +143,13 @@ class History(Panel):
         return replay.until(start), replay
 
     def take(self, series: Any) -> Self:
-        """Select series."""
+        """Select series.
+
+        Parameters
+        ----------
+        series : slice, mask or ndarray of int
+            The series to keep.
+        """
         selected = super().take(series)
         return replace(
             selected,
@@ -145,13 +159,24 @@ class History(Panel):
         )
 
     def until(self, n_periods: int) -> Self:
-        """Forget the sales from a period on."""
+        """Forget the sales from a period on.
+
+        Parameters
+        ----------
+        n_periods : int
+            The number of periods to keep.
+        """
         return replace(super().until(n_periods), raw_sales=self.raw_sales[:, :n_periods])
 
     def as_of(self, origin: int) -> Self:
         """Give the history as it looked at an earlier origin.
 
         An outage that had not ended by then could not be told from a delisting, so it is not one.
+
+        Parameters
+        ----------
+        origin : int
+            The last period that is to be known, counted from 0.
         """
         past = self.until(origin + 1)
         ended = np.arange(origin + 1) < latest(has_sale(past.sales))[:, -1:]

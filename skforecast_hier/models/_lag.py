@@ -45,6 +45,11 @@ _PRIOR_PERIODS = 75, 200
 _ROWS_AT_ONCE = 120_000
 
 
+def default_regressor() -> DemandRegressor:
+    """Give what ``estimator=None`` stands for. The forecaster's seed fills its own in."""
+    return DemandRegressor(random_state=None)
+
+
 class LagModel(DefaultEstimatorMixin, BaseModel):
     """One regressor for all series and steps ahead, on lags, the calendar and the covariates.
 
@@ -124,7 +129,13 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
 
     @validated
     def fit(self, history: History) -> Self:
-        """Train on a sample of the history's cells."""
+        """Train on a sample of the history's cells.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        """
         seasonal = self.seasonal and self.scale and not history.signed
         self._builder = TableBuilder(
             history, feature_steps(self.features, history.horizon), seasonal, self.scale
@@ -141,11 +152,25 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
         return self
 
     def predict(self, history: History) -> Floats:
-        """Forecast from the end of the history."""
+        """Forecast from the end of the history.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        """
         return self.predict_from(history, [history.n_periods - 1])[0]
 
     def predict_from(self, history: History, origins: Sequence[int]) -> Floats:
-        """Forecast from each origin, with one table of features for all of them."""
+        """Forecast from each origin, with one table of features for all of them.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        origins : list of int
+            The periods to forecast from, counted from 0.
+        """
         if not self.estimators_:
             return SmoothingModel().predict_from(history, origins)
         forecast = np.zeros((len(origins), history.horizon, history.n_series))
@@ -161,7 +186,21 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
     def explain(
         self, history: History, series: Ints, steps: Ints, start: Floats, forecast: Floats
     ) -> dict[str, Floats]:
-        """Give the season's part, and each feature's if the regressor ends in LightGBM."""
+        """Give the season's part, and each feature's if the regressor ends in LightGBM.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        series : ndarray of shape (n_cells,)
+            The position of each cell's series.
+        steps : ndarray of shape (n_cells,)
+            Each cell's step ahead, counted from 0.
+        start : ndarray of shape (n_cells,)
+            The recent sales per period of each cell's series.
+        forecast : ndarray of shape (n_cells,)
+            This model's forecast of each cell.
+        """
         origin = np.full(len(series), history.n_periods - 1)
         terms: dict[str, Floats] = defaultdict(lambda: np.zeros(len(series)))
         for estimator, own, X, scale in self._inputs(
@@ -184,6 +223,11 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
         """Give from 1 for a short history to 2 for a long one, against smoothing's 1.
 
         Without a season, a seasonal model would only repeat the plain one, so it gives 0.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
         """
         is_useful = not self.seasonal or (self.scale and (history.season != 1).any())
         return float(is_useful * np.interp(history.n_periods, _PRIOR_PERIODS, [1, 2]))
@@ -197,7 +241,7 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
         return keeps_thread_budget(self._new_estimator())
 
     def _default_estimator(self) -> Any:
-        return DemandRegressor(random_state=None)  # the forecaster's seed fills it in
+        return default_regressor()
 
     def _train(self, history: History, examples: Examples, weights: Floats) -> Any:
         table = self._builder.table(history, examples)

@@ -19,7 +19,7 @@ import numpy as np
 from skforecast_hier._panel import Calendar, discounted_sums_at, ratio, zero_filled
 from skforecast_hier._typing import Floats
 from skforecast_hier.features._examples import Examples
-from skforecast_hier.features._trailing import SalesAsOf, spans
+from skforecast_hier.features._trailing import SalesAsOf, usual_lengths
 from skforecast_hier.models._history import History
 
 #: A memory with less than this share of its usual exposure borrows from the next longer one.
@@ -33,7 +33,7 @@ def half_lives(calendar: Calendar) -> Floats:
     grows with about the root of their number in a year. The longest is 27 months, 37 weeks or 218
     days: most of a year, and at least two dozen periods, so that it averages the noise away.
     """
-    year = spans(calendar).year
+    year = usual_lengths(calendar).year
     return np.geomspace(0.5 * max(year / 20, 1) ** 0.45, max(0.6 * year, 24 + year / 4), 5)
 
 

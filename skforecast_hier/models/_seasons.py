@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from skforecast_hier._panel import Panel, for_blocks
-from skforecast_hier._panel._profiles import LEAST_INDEX, cycle_profile, profile_drift
+from skforecast_hier._panel import LEAST_INDEX, Panel, cycle_profile, for_blocks, profile_drift
 from skforecast_hier._typing import Floats
 from skforecast_hier.models._first_year import first_year_excess
 from skforecast_hier.models._yearly import YearlyIndex

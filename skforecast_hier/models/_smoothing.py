@@ -5,10 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from skforecast_hier._panel import blocks, discounted_sums, first, ratio, window_sums, zero_filled
+from skforecast_hier._panel import (
+    blocks,
+    discounted_sums,
+    ratio,
+    since_first,
+    window_sums,
+    zero_filled,
+)
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints
-from skforecast_hier.features._trailing import spans
+from skforecast_hier.features._trailing import usual_lengths
 from skforecast_hier.models._base import SEASON_TERM, BaseModel
 from skforecast_hier.models._history import History
 from skforecast_hier.models._rates import half_lives, steadied_rates, usual_exposure
@@ -60,11 +67,25 @@ class SmoothingModel(BaseModel):
     """
 
     def predict(self, history: History) -> Floats:
-        """Forecast from the end of the history."""
+        """Forecast from the end of the history.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        """
         return self.predict_from(history, [history.n_periods - 1])[0]
 
     def predict_from(self, history: History, origins: Sequence[int]) -> Floats:
-        """Forecast from each origin, with one pass of smoothing for all of them."""
+        """Forecast from each origin, with one pass of smoothing for all of them.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        origins : list of int
+            The periods to forecast from, counted from 0.
+        """
 
         def of_block(series: slice) -> Floats:
             smoother = Smoother(history.take(series))
@@ -75,7 +96,21 @@ class SmoothingModel(BaseModel):
     def explain(
         self, history: History, series: Ints, steps: Ints, start: Floats, forecast: Floats
     ) -> dict[str, Floats]:
-        """Credit the seasonal index with its change from the recent periods to the cell's."""
+        """Credit the seasonal index with its change from the recent periods to the cell's.
+
+        Parameters
+        ----------
+        history : History
+            The sales up to the origin.
+        series : ndarray of shape (n_cells,)
+            The position of each cell's series.
+        steps : ndarray of shape (n_cells,)
+            Each cell's step ahead, counted from 0.
+        start : ndarray of shape (n_cells,)
+            The recent sales per period of each cell's series.
+        forecast : ndarray of shape (n_cells,)
+            This model's forecast of each cell.
+        """
         seasonal = (
             start
             * history.season[series, history.n_periods + steps]
@@ -96,7 +131,7 @@ class Smoother:
 
     def __init__(self, history: History) -> None:
         self.history, self.memories = history, half_lives(history.calendar)
-        self.year = spans(history.calendar).year
+        self.year = usual_lengths(history.calendar).year
         self.sold = zero_filled(history.sales)
         unobserved = np.isnan(history.sales) | history.outage
         season = history.season[:, : history.n_periods].astype(self.sold.dtype, copy=False)
@@ -104,7 +139,7 @@ class Smoother:
         sold, exposure = (discounted_sums(own, self.memories) for own in (self.sold, self.exposure))
         usual = usual_exposure(history.season)[:, None].astype(sold.dtype)
         self.rates = steadied_rates(sold, exposure, self.memories, usual)
-        self.begun = np.arange(history.n_periods) >= first(self.exposure > 0)[:, None]
+        self.begun = since_first(self.exposure > 0)
 
     def forecast(self, origin: int) -> Floats:
         """Give the forecast of shape (horizon, n_series)."""

@@ -16,7 +16,7 @@ import numpy as np
 from skforecast_hier._panel import blocks, has_sale, hashed, latest, observed_mean, ratio
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.features._examples import Examples
-from skforecast_hier.features._trailing import spans
+from skforecast_hier.features._trailing import usual_lengths
 from skforecast_hier.models._history import History
 
 #: How often a small panel's cells are used, each time with another step ahead.
@@ -37,7 +37,9 @@ def training_examples(
     observed = ~np.isnan(history.sales) & usable
     n_rows = min(_row_budget(history, max_rows), int(observed.sum()) * min(len(steps), _REPEATS))
     seed = history.seed + seasonal  # the two default lag models then see different rows
-    recency = 0.5 ** (np.arange(history.n_periods, 0, -1) / (2 * spans(history.calendar).year))
+    recency = 0.5 ** (
+        np.arange(history.n_periods, 0, -1) / (2 * usual_lengths(history.calendar).year)
+    )
     volume, mass = np.empty((2, history.n_series))
     for block in blocks(*observed.shape):
         volume[block] = observed_mean(np.abs(history.sales[block], dtype=float), default=0)

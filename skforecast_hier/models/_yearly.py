@@ -26,15 +26,16 @@ import numpy as np
 
 from skforecast_hier._blending import nonnegative_weights
 from skforecast_hier._panel import (
+    LEAST_INDEX,
     Calendar,
     Panel,
+    centred_mean,
     group_sums,
     ratio,
     stacked_indicators,
     window_sums,
     zero_filled,
 )
-from skforecast_hier._panel._profiles import LEAST_INDEX, centred_mean
 from skforecast_hier._typing import Floats, Ints
 
 #: Steady series can trust their own past, and noisy ones cannot, so each class has its own shares.

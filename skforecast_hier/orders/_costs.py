@@ -6,9 +6,8 @@ One more lot is ordered for as long as it gains something. Its gain has three pa
    holding of the rest. Alone, this gives the newsvendor's quantile of the need.
 2. It changes the cost of the next review period, whose order is placed before much more is known.
 3. What is left of it after that stays on the shelf. A later review period in which that does not
-pay
-   counts against it, as at the end of a season, or where a slow seller's rate turns out low. One in
-   which it does pay earns nothing, as a later order could have done the same.
+   pay counts against it, as at the end of a season, or where a slow seller's rate turns out low.
+   One in which it does pay earns nothing, as a later order could have done the same.
 
 References
 ----------

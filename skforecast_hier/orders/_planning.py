@@ -9,7 +9,8 @@ from skforecast_hier._panel import Coded, blocks, group, new_frame
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier._wording import parameter, rule
-from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
+from skforecast_hier.forecasting import ForecastResult
+from skforecast_hier.forecasting._forecaster import as_result
 from skforecast_hier.orders._costs import cheapest_order
 from skforecast_hier.orders._outlook import Outlook
 from skforecast_hier.orders._stock import AIMS, StockTable, Terms
@@ -18,6 +19,7 @@ from skforecast_hier.orders._stock import AIMS, StockTable, Terms
 _SERIES_PATHS, _FEWEST_PATHS, _MOST_PATHS = 2**20, 2**8, 2**14
 #: A high aim takes more, so that this many paths lie beyond it.
 _TAIL_PATHS = 10
+#: More paths than this would not fit in memory beside even one series' steps.
 _PATHS_LIMIT = 2**20
 #: Series are worked on in blocks of this many cells, which stay in the processor's cache.
 _BLOCK_CELLS = 400_000
@@ -117,7 +119,8 @@ def plan_orders(
     True
     """
     given = dict(locals())
-    result = _forecast(forecaster, X_future, overrides)
+    result = as_result(forecaster, X_future)
+    result = result if overrides is None else result.overridden(overrides)
     hierarchy, n_steps = result.hierarchy, len(result.forecast)
     table = StockTable(stock, hierarchy, result.series_forecast.sum(axis=0) != 0)
     terms = table.terms(given, n_steps)
@@ -200,19 +203,6 @@ def _order(outlook: Outlook, terms: Terms, aim: Mapping[str, Floats]) -> Floats:
     if "fill_rate" in aim:
         return terms.rounded_up(outlook.for_fill_rate(aim["fill_rate"]))
     return cheapest_order(outlook, terms, aim["holding_cost"], aim["shortage_cost"])
-
-
-def _forecast(forecaster: Any, X_future: Frame, overrides: Frame) -> ForecastResult:
-    if isinstance(forecaster, HierarchicalForecaster):
-        return forecaster.forecast_result(X_future, overrides=overrides)
-    if not isinstance(forecaster, ForecastResult):
-        raise TypeError(
-            "Orders need the paths of a fitted forecaster, so pass that or its forecast_result(), "
-            f"and not a {type(forecaster).__name__}."
-        )
-    if X_future is not None:
-        raise ValueError("A ForecastResult has its X_future already. Pass the forecaster instead.")
-    return forecaster if overrides is None else forecaster.overridden(overrides)
 
 
 def _aim(given: Mapping[str, Any], stock: StockTable) -> tuple[str, ...]:

@@ -69,9 +69,11 @@ def replay_orders(
     forecaster : HierarchicalForecaster
         It is cloned, and stays as it is.
     X : DataFrame
+        A row for each series and period, with the id, the date, the tags and the covariates.
     y : array-like of shape (n_rows,)
+        The sales. An empty value is unobserved.
     lead_time, review_period, pack_size, min_order : number or str, optional
-        As in :func:`plan_orders`, as is `n_paths`.
+        As in :func:`plan_orders`.
     service_level, fill_rate : float, list of float or str, optional
         Each value is a policy. Without any aim, service levels from 0.5 to 0.98 are tried.
     holding_cost, shortage_cost : float or str, optional
@@ -87,6 +89,8 @@ def replay_orders(
         not scored, as the stock is still settling.
     refit : bool or int, default=False
         Whether to train at the first order only, at every one, or at every n-th.
+    n_paths : int, optional
+        As in :func:`plan_orders`.
 
     Returns
     -------

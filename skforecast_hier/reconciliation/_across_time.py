@@ -22,7 +22,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from skforecast_hier._panel._grids import zero_filled
+from skforecast_hier._panel import zero_filled
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
@@ -32,6 +32,7 @@ from skforecast_hier.reconciliation._projection import DiagonalProjection, Proje
 
 #: The spans add up to within this share of the largest forecast, which is near rounding error.
 _TOLERANCE = 1e-14
+#: Conjugate gradients need a few hundred steps at most, unless the problem is singular.
 _MOST_STEPS = 5000
 
 

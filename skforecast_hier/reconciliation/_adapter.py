@@ -8,7 +8,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
     as_table,
     column_names,
     is_frame,
@@ -56,7 +56,15 @@ class ForecastTransformer(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
 
     @validated
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit the regressor to `y`, of shape (n_periods, n_nodes)."""
+        """Fit the regressor to `y`, of shape (n_periods, n_nodes).
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        y : array-like or DataFrame of shape (n_periods, n_nodes)
+            The actuals of every node.
+        """
         self.estimator_ = clone(self.estimator).fit(X, y)
         self._labels = column_names(y)
         self._backend = as_table(y).implementation if self._labels is not None else None
@@ -67,12 +75,26 @@ class ForecastTransformer(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Forecast: a frame with the columns of `y` if that was one, and else an array."""
+        """Forecast: a frame with the columns of `y` if that was one, and else an array.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        """
         check_is_fitted(self)
         return self._named(self._predict(self.estimator_, X), X)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit, and forecast the training rows: out of fold if there is a `cv`."""
+        """Fit, and forecast the training rows: out of fold if there is a `cv`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        y : array-like or DataFrame of shape (n_periods, n_nodes), optional
+            The actuals of every node.
+        """
         self.fit(X, y)
         if self.cv is None:
             return self.transform(X)
@@ -84,7 +106,13 @@ class ForecastTransformer(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
         return self._named(forecasts, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the forecasts after the columns of `y`, or number them."""
+        """Name the forecasts after the columns of `y`, or number them.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The names of the columns that came in. By default, those seen in `fit`.
+        """
         check_is_fitted(self)
         if input_features is not None:
             if len(input_features) != self.n_features_in_:

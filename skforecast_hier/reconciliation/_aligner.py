@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skforecast_hier._panel._grids import observed_mean, ratio, zero_filled
+from skforecast_hier._panel import observed_mean, ratio, zero_filled
 from skforecast_hier._params import FRACTION, Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy

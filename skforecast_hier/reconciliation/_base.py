@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
     as_table,
     column_names,
     is_frame,
     listing,
+    observed_mean,
     positions,
 )
-from skforecast_hier._panel._grids import observed_mean
 from skforecast_hier._typing import Array, Floats, Ints
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._wide import frame_like, unframed
@@ -60,7 +60,13 @@ class PostProcessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return frame_like(X, forecast, None if has_same_columns else self.get_feature_names_out())
 
     def predict(self, X: Any) -> Any:
-        """Do as :meth:`transform`, so that a Pipeline can end in this step."""
+        """Do as :meth:`transform`, so that a Pipeline can end in this step.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_periods, n_nodes)
+            Base forecasts.
+        """
         return self.transform(X)
 
     def score(self, X: Any, y: Any) -> float:
@@ -85,7 +91,13 @@ class PostProcessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return float(1 - np.nansum((forecast - actual) ** 2) / (spread or 1.0))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the columns of the output: the nodes' labels."""
+        """Name the columns of the output: the nodes' labels.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The names of the columns that came in. By default, those seen in `fit`.
+        """
         names = super().get_feature_names_out(input_features)
         if self.hierarchy is None or (
             input_features is not None and len(names) == self.hierarchy_.n_nodes

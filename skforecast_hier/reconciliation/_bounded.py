@@ -15,15 +15,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel._blocks import blocks
-from skforecast_hier._panel._grids import ratio
+from skforecast_hier._panel import blocks, ratio
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import joined, parameter
 from skforecast_hier.reconciliation._projection import Projection
 
+#: Full steps settle in under ten rounds, so after this many they are taken to cycle.
 FULL_STEPS = 20
+#: After this many rounds the solver gives up with an error.
 MAX_ROUNDS = 1000
+#: After this many rounds, weaker evidence is enough to call the bounds a conflict.
 _MANY_ROUNDS = 200
 #: The variance of a bounded sum without a forecast, over that of its series together.
 UNINFORMED = 1e12

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_table, is_frame
-from skforecast_hier._panel._grids import zero_filled
+from skforecast_hier._panel import as_table, is_frame, zero_filled
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._layout import Layout, fold_columns
 from skforecast_hier.reconciliation._reconciler import ReconcilerTransformer
@@ -30,9 +29,16 @@ def is_coherent(
     Parameters
     ----------
     forecasts : DataFrame or array-like
-        A long frame as in :func:`reconcile`, as are `value_col`, `by` and `time_col`. Or a
-        column per node, in the order of the labels or named after them.
+        A long frame as in :func:`reconcile`, or a column per node, in the order of the labels or
+        named after them.
     hierarchy : Hierarchy
+        The nodes, and how they add up.
+    value_col : str, default="forecast"
+        The column of a long frame that is to add up.
+    by : str or list of str, optional
+        The columns that tell folds apart. By default ``"cutoff"``, if it is there.
+    time_col : str, default="ds"
+        The column of dates or integer periods.
     rtol : float, default=1e-8
         The gap allowed, as a share of the sum of the series' absolute values.
     label : {"start", "end"}, default="start"

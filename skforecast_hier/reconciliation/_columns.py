@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_list
-from skforecast_hier._panel._reserved import quantile_columns
+from skforecast_hier._panel import as_list, quantile_columns
 from skforecast_hier._typing import Floats, Frame
 from skforecast_hier.hierarchy._layout import Layout
 

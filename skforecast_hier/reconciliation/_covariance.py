@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from skforecast_hier._panel._blocks import blocks
-from skforecast_hier._panel._grids import ratio, zero_filled
+from skforecast_hier._panel import blocks, ratio, zero_filled
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
@@ -16,7 +15,9 @@ from skforecast_hier.hierarchy import Hierarchy
 VARIANCE_FLOOR = 1e-6
 #: Residuals that are all zero show an exact forecast only if there are this many, or no gaps.
 CERTAIN_PERIODS = 10
+#: Some shrinkage always stays, so that the diagonal part of W is positive.
 _LEAST_INTENSITY = 1e-8
+#: A covariance is singular if its least eigenvalue is under this share of its largest.
 _SINGULAR = 1e-10
 
 

@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from skforecast_hier._panel._grids import observed_mean, ratio, zero_filled
+from skforecast_hier._panel import observed_mean, ratio, zero_filled
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.hierarchy import Hierarchy
 

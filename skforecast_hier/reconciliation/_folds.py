@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_table, listing, require_columns
-from skforecast_hier._panel._grids import zero_filled
+from skforecast_hier._panel import as_table, listing, require_columns, zero_filled
 from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._layout import Layout, fold_columns

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_list, listing
+from skforecast_hier._panel import as_list, listing
 from skforecast_hier._typing import Floats
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy

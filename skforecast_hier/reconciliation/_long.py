@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_list, is_frame
-from skforecast_hier._panel._grids import ratio
-from skforecast_hier._panel._spans import Spans
+from skforecast_hier._panel import Spans, as_list, is_frame, ratio
 from skforecast_hier._typing import Floats, Frame
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
@@ -54,10 +52,9 @@ def reconcile(
         a ``ds_end`` is the sum from its date to that day, and any node may have such rows. Series
         and time are then reconciled at once.
     hierarchy : Hierarchy
+        The nodes, and how they add up.
     method : str, default="wls_struct"
-        As in :class:`ReconcilerTransformer`, as are `nonnegative`, `fixed` and `bounds`. The
-        methods up to ``"wls_var"`` work across time. With them, `fixed` may also be a frame of the
-        rows to keep, and `bounds` a frame of such rows with the columns ``lower`` and ``upper``.
+        As in :class:`ReconcilerTransformer`. The methods up to ``"wls_var"`` work across time.
     residuals : DataFrame, optional
         The columns ``unique_id``, `time_col`, and ``residual`` or one named after each of
         `value_col`. A fold uses only those dated before its first forecast. For a span, those
@@ -72,6 +69,14 @@ def reconcile(
         Columns that tell folds apart: by default ``"cutoff"``, if it is there. Each fold is
         reconciled on the series that it has.
     time_col : str, default="ds"
+        The column of dates or integer periods.
+    nonnegative : bool or "clip", default=False
+        Whether no series may be negative, as in :class:`ReconcilerTransformer`.
+    fixed : list of str, or DataFrame, optional
+        The labels of the nodes that keep their forecast, or a frame of the rows that do.
+    bounds : dict or DataFrame, optional
+        A pair ``(lower, upper)`` for some labels, or a frame of rows with the columns ``lower`` and
+        ``upper``. A frame, here or as `fixed`, needs a method up to ``"wls_var"``.
     whole_units : bool, default=False
         Whether to finish with :func:`round_coherent`, within `fixed` and `bounds`.
     freq : str or int, optional
@@ -84,6 +89,12 @@ def reconcile(
     DataFrame
         Every node, sorted by fold, node and date. Each of `value_col` holds the reconciled
         forecast, and ``base_<name>`` the one that came in. Other columns follow their rows.
+
+    See Also
+    --------
+    ReconcilerTransformer : Does the same in a Pipeline.
+    naive_residuals : Gives residuals for forecasts that come without any.
+    align : Scales the series to one level instead.
 
     Examples
     --------

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_list
-from skforecast_hier._panel._grids import ratio
+from skforecast_hier._panel import as_list, ratio
 from skforecast_hier._typing import Floats, Frame
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._aligner import TopDownAligner
@@ -33,13 +32,28 @@ def align(
     Parameters
     ----------
     forecasts : DataFrame
-        As in :func:`reconcile`, as are `hierarchy`, `value_col`, `quantile_cols`, `by`,
-        `time_col` and `whole_units`. Only the series and the nodes of `level` are read.
+        As in :func:`reconcile`. Only the series and the nodes of `level` are read.
+    hierarchy : Hierarchy
+        The nodes, and how they add up.
     level : str or list of str, optional
-        As in :class:`TopDownAligner`, as are `strength` and `clip`.
+        The name or the columns of the level to align with. By default, the total.
+    strength : float, default=1.0
+        From 0, which changes nothing, to 1, which meets the forecasts of `level`.
+    clip : pair of float or None, default=(0.5, 2.0)
+        The least and the most that a series may be multiplied by.
     history : DataFrame, optional
         The series' past sales, in the column ``y``. If given, groups are split by historical
         shares, and the series need no forecasts.
+    value_col : str or list of str, default="forecast"
+        The columns of forecasts, each of which is treated on its own.
+    quantile_cols : list of str, optional
+        Columns that move with the first forecast. By default, those named like ``q10``.
+    by : str or list of str, optional
+        The columns that tell folds apart. By default ``"cutoff"``, if it is there.
+    time_col : str, default="ds"
+        The column of dates or integer periods.
+    whole_units : bool, default=False
+        Whether to round to whole units that still add up.
 
     Returns
     -------

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skforecast_hier._panel._grids import observed_mean, zero_filled
+from skforecast_hier._panel import observed_mean, zero_filled
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier._wording import message_of, parameter
 from skforecast_hier.hierarchy import Hierarchy

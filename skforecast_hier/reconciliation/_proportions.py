@@ -15,7 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from skforecast_hier._panel._grids import ratio
+from skforecast_hier._panel import ratio
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._bounded import UNINFORMED, ConflictError, project_within

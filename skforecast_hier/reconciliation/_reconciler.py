@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from skforecast_hier._panel._blocks import in_series_blocks
-from skforecast_hier._panel._grids import observed_mean, ratio
+from skforecast_hier._panel import in_series_blocks, observed_mean, ratio
 from skforecast_hier._params import Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy
@@ -62,6 +61,16 @@ class ReconcilerTransformer(PostProcessor):
     diagnostics_ : dict of ndarray
         By ``level``: the number of ``nodes``; the ``incoherence`` of the base forecasts in `fit`,
         as a share of their series' sums; and the ``residual_rmse``, if there are residuals.
+
+    See Also
+    --------
+    reconcile : Does the same on long frames.
+    TopDownAligner : Scales the series to one level instead.
+
+    References
+    ----------
+    Wickramasuriya, Athanasopoulos and Hyndman (2019), "Optimal forecast reconciliation for
+    hierarchical and grouped time series through trace minimization".
 
     Examples
     --------

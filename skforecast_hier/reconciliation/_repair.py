@@ -26,6 +26,7 @@ _ATTEMPTS = (24, 0), (48, 0), (96, 0), (48, 6), (256, 24)
 _MOST_BRANCHES = 50
 #: It also stops within this share of the least cost, as the last of the regret takes longest.
 _GOOD_ENOUGH = 0.3
+#: A rule that is off by fewer units than this has only rounding error.
 _TOLERANCE = 1e-6
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skforecast_hier._panel._columns import as_table, new_frame, require_columns
+from skforecast_hier._panel import as_table, new_frame, require_columns, since_first
 from skforecast_hier._params import COUNT, validate_params
 from skforecast_hier._typing import Frame
 from skforecast_hier._wording import parameter
@@ -31,12 +31,15 @@ def naive_residuals(
     history : DataFrame
         The series' sales. After a series' first row, an absent row counts as zero.
     hierarchy : Hierarchy
+        The nodes, and how they add up.
     season_length : int, default=1
         How many periods back the forecast is taken from.
     n_periods : int, optional
         How many of the latest periods to return. By default, all.
     value_col : str, default="y"
+        The column of sales.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     freq : str or int, optional
         The length of a period. It is inferred by default.
 
@@ -67,7 +70,7 @@ def naive_residuals(
             "Pass more, or use season_length=1."
         )
     sales = rows.grid(rows.target(table[value_col]), 0.0)
-    sales[~np.maximum.accumulate(rows.present, axis=1)] = np.nan
+    sales[~since_first(rows.present)] = np.nan
     changes = (sales[:, season_length:] - sales[:, :-season_length])[:, -(n_periods or 0) :]
     errors = hierarchy.sum_up(changes.T).T
     node, period = np.nonzero(~np.isnan(errors))

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
-from skforecast_hier._panel._grids import ratio, zero_filled
-from skforecast_hier._panel._keys import group
+from skforecast_hier._panel import group, ratio, zero_filled
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._bounded import ConflictError
@@ -38,6 +37,7 @@ def round_coherent(forecasts: Any, hierarchy: Hierarchy) -> Floats:
     forecasts : array-like of shape (n_periods, n_nodes)
         In the order of the labels. For long frames, see ``whole_units`` in :func:`reconcile`.
     hierarchy : Hierarchy
+        The nodes, and how they add up.
 
     Returns
     -------

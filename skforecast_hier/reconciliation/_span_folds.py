@@ -6,9 +6,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._columns import as_list, as_table, is_frame, to_floats
-from skforecast_hier._panel._spans import Spans, name_rows
+from skforecast_hier._panel import (
+    Calendar,
+    Spans,
+    as_list,
+    as_table,
+    is_frame,
+    name_rows,
+    to_floats,
+)
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy

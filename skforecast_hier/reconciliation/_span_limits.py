@@ -7,10 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from skforecast_hier._panel._calendar import Calendar
-from skforecast_hier._panel._columns import Table
-from skforecast_hier._panel._keys import group
-from skforecast_hier._panel._spans import Spans, name_rows
+from skforecast_hier._panel import Calendar, Spans, Table, group, name_rows
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import row_numbers
 from skforecast_hier.hierarchy import Hierarchy

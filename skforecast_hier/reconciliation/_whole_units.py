@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skforecast_hier._panel._spans import Spans
+from skforecast_hier._panel import Spans
 from skforecast_hier._typing import Floats, Mask
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._rounding import round_series

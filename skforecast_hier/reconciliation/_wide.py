@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import get_polars, is_pandas_dataframe, is_polars_dataframe
 
-from skforecast_hier._panel._columns import as_table, matrix_frame
+from skforecast_hier._panel import as_table, matrix_frame
 from skforecast_hier._typing import Array, Floats, Frame
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
-from skforecast_hier._panel._columns import (
+from skforecast_hier._panel import (
     as_table,
     column_names,
     is_frame,

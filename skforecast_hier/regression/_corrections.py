@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from skforecast_hier._panel._grids import ratio
+from skforecast_hier._panel import ratio
 from skforecast_hier._typing import Floats
 
 Loss: TypeAlias = Callable[[Floats, Floats], Floats]
@@ -13,6 +13,7 @@ LOSSES: dict[str, Loss] = {
     "absolute_error": lambda y, forecast: np.abs(y - forecast),
     "squared_error": lambda y, forecast: (y - forecast) ** 2,
 }
+#: The authors' code tries this many corrections on each side of zero.
 PAPER_GRID = 30
 
 

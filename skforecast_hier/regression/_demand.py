@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags, _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skforecast_hier._panel._sales import is_signed
+from skforecast_hier._panel import is_signed
 from skforecast_hier._panel._tables import (
     CodeColumns,
     TableReader,
@@ -73,6 +73,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
     reg_alpha, reg_lambda : float, default=0.0 and 3.0
         The L1 and L2 penalties on the leaves. An L1 penalty leaves slow sellers over-forecast.
     min_split_gain : float, default=0.0
+        The least gain for which a leaf is split.
     categorical_features : list of str or int, or callable, optional
         Columns of numbers to treat as categories, besides those of text, or a function that finds
         them in `X`.
@@ -81,6 +82,7 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
     n_jobs : int, optional
         The number of threads. By default, this process's share of the cores.
     random_state : int, RandomState or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Attributes
     ----------
@@ -164,8 +166,11 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
         y : array-like of shape (n_samples,)
+            The target.
         sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts. By default all count the same.
         """
         return self._fit(X, y, sample_weight)
 
@@ -213,7 +218,13 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Predict the expected sales of each row."""
+        """Predict the expected sales of each row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        """
         check_is_fitted(self)
         return self.unit_ * self._ask(X)
 

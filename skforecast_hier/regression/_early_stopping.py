@@ -12,8 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from skforecast_hier._panel._columns import as_table, is_frame, to_floats
-from skforecast_hier._panel._reserved import PERIOD, STEP, is_reserved
+from skforecast_hier._panel import PERIOD, STEP, as_table, is_frame, is_reserved, to_floats
 from skforecast_hier._panel._tables import read_target, read_weights, time_order
 from skforecast_hier._params import COUNT, REGRESSOR, Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats, Ints
@@ -96,7 +95,17 @@ class EarlyStoppingRegressor(Wrapper):
 
     @validated
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Cut the stopping set, and boost on the other rows."""
+        """Cut the stopping set, and boost on the other rows.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        y : array-like of shape (n_samples,)
+            The target.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts. By default all count the same.
+        """
         X = validate_data(self, X, skip_check_array=is_frame(X), ensure_all_finite="allow-nan")
         target = read_target(self, X, y)
         weights = read_weights(sample_weight, len(target))
@@ -129,7 +138,13 @@ class EarlyStoppingRegressor(Wrapper):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Predict with the best number of rounds."""
+        """Predict with the best number of rounds.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        """
         check_is_fitted(self)
         return np.asarray(self.estimator_.predict(self._inner_input(X)))
 

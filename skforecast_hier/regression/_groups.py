@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from skforecast_hier._panel._columns import listing
-from skforecast_hier._panel._grids import ratio
-from skforecast_hier._panel._reserved import STEP
+from skforecast_hier._panel import STEP, listing, ratio
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.feature_selection._codec import standardised
 from skforecast_hier.feature_selection._linear import Donors, forward_order
 from skforecast_hier.regression._layers import Linear
 
+#: This many rows rank the columns well enough.
 _ROWS = 5000
+#: Mutual information uses at most this many bins a side, so that each cell has a few rows.
 _MOST_BINS = 24
 
 

@@ -75,6 +75,7 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
     shift_corrections : bool, default=False
         Whether each row is taught the previous row's correction, as the authors' code does.
     random_state : int, RandomState or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Attributes
     ----------
@@ -82,6 +83,14 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         The positions in `X` of each layer's columns.
     layers_ : list
         Each has the fitted ``estimators_`` and their ``weights_``.
+
+    See Also
+    --------
+    HEFSRegressorK3 : The same with three layers.
+
+    References
+    ----------
+    Karaca, Tumay, Koc and Kozat (2026), on hierarchical ensemble-based feature selection.
 
     Examples
     --------
@@ -145,7 +154,15 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
 
     @classmethod
     def from_paper(cls, feat_split: Sequence[Any] | None = None, **params: Any) -> Self:
-        """Give the published method, as the authors' code has it; `params` override it."""
+        """Give the published method, as the authors' code has it; `params` override it.
+
+        Parameters
+        ----------
+        feat_split : tuple, optional
+            The groups of columns, as in :class:`HEFSRegressor`.
+        **params
+            Parameters to use in place of the paper's.
+        """
         layers = {name: "lightgbm" for name in cls._get_param_names() if name.endswith("estimator")}
         paper = {"beta": 0.33, "grid_size": PAPER_GRID, "cv": None, "shift_corrections": True}
         return cls(feat_split).set_params(**layers | paper | params)
@@ -159,7 +176,9 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         X : array-like or DataFrame of shape (n_samples, n_features)
             Its rows are in time order, unless it has the reserved period column.
         y : array-like of shape (n_samples,)
+            The target.
         sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts. By default all count the same.
         """
         self._reader = TableReader.fit(self, X)
         values, target = self._reader.read(self, X), read_target(self, X, y)
@@ -195,7 +214,13 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def staged_predict(self, X: Any) -> list[Floats]:
-        """Give the forecast after each layer."""
+        """Give the forecast after each layer.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        """
         check_is_fitted(self)
         values = self._reader.read(self, X)
         stages = [self.layers_[0].predict(self._inputs(values, 0))]
@@ -205,7 +230,13 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         return [np.maximum(self._low + self._range * stage, self._floor) for stage in stages]
 
     def predict(self, X: Any) -> Floats:
-        """Give the forecast after the last layer."""
+        """Give the forecast after the last layer.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        """
         return self.staged_predict(X)[-1]
 
     def _find_groups(self, values: Floats, target: Floats, folds: Ints | None) -> list[Ints]:
@@ -304,10 +335,28 @@ class HEFSRegressorK3(HEFSRegressor):
     feat_split : tuple of length 3, optional
         The groups, which must cover the columns exactly. By default they are found from the
         training rows, and there are fewer layers if there are fewer than three columns.
+    first_estimator : regressor, "blend" or "lightgbm", optional
+        As in :class:`HEFSRegressor`.
+    second_estimator : regressor, "blend" or "lightgbm", optional
+        As in :class:`HEFSRegressor`.
     third_estimator : regressor, "blend" or "lightgbm", optional
         The model of the third layer.
-    **others
+    beta : float, default=1.0
         As in :class:`HEFSRegressor`.
+    loss : str or callable, default="absolute_error"
+        As in :class:`HEFSRegressor`.
+    grid_size : int, optional
+        As in :class:`HEFSRegressor`.
+    correction : {"multiplicative", "additive"}, default="multiplicative"
+        As in :class:`HEFSRegressor`.
+    scale : bool, default=True
+        As in :class:`HEFSRegressor`.
+    cv : int, splitter, list of splits or None, default=5
+        As in :class:`HEFSRegressor`.
+    shift_corrections : bool, default=False
+        As in :class:`HEFSRegressor`.
+    random_state : int, RandomState or None, default=0
+        Seeds what is drawn at random, so that the same input gives the same result.
 
     Examples
     --------

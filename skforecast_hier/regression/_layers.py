@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from skforecast_hier._blending import convex_weights, nonnegative_weights
-from skforecast_hier._panel._grids import ratio
+from skforecast_hier._panel import ratio
 from skforecast_hier._threads import thread_count
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wrapping import fit_with

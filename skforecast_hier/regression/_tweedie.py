@@ -15,10 +15,12 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_wright_bessel
 from sklearn.utils.validation import check_array
 
-from skforecast_hier._panel._sales import is_signed
+from skforecast_hier._panel import is_signed
 from skforecast_hier._typing import Floats
 
+#: The powers that are tried. Nearer to 1 or 2, the density cannot be computed reliably.
 POWERS = np.linspace(1.05, 1.95, 19)
+#: With this many bins, the binning moves the estimate far less than its sampling error.
 _BINS = 1000
 
 

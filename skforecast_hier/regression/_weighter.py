@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skforecast_hier._panel._columns import is_frame
-from skforecast_hier._panel._sales import is_signed
+from skforecast_hier._panel import is_frame, is_signed
 from skforecast_hier._panel._tables import read_target, read_weights
 from skforecast_hier._params import REGRESSOR, Constraints, StrOptions, validated
 from skforecast_hier._typing import Floats
@@ -78,7 +77,17 @@ class TweedieSampleWeighter(Wrapper):
 
     @validated
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Compute the weights, multiply `sample_weight` in, and fit the estimator."""
+        """Compute the weights, multiply `sample_weight` in, and fit the estimator.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        y : array-like of shape (n_samples,)
+            The target.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts. By default all count the same.
+        """
         estimator = self._new_estimator()
         if not fit_keyword(estimator, "sample_weight"):
             raise TypeError(f"{estimator!r} takes no sample_weight. Wrap a regressor that does.")
@@ -97,7 +106,13 @@ class TweedieSampleWeighter(Wrapper):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Predict with the fitted estimator."""
+        """Predict with the fitted estimator.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The features, with a row for each sample.
+        """
         check_is_fitted(self)
         return np.asarray(self.estimator_.predict(X))
 

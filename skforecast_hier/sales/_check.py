@@ -54,7 +54,42 @@ def check_sales(
 ) -> Frame:
     """Say what a forecaster would see in a sales table, and do about it. Nothing is fitted.
 
-    The parameters are those of :class:`HierarchicalForecaster` and its ``fit``.
+    Parameters
+    ----------
+    X : DataFrame
+        A row for each series and period, with the id, the date, the tags and the covariates.
+    y : array-like of shape (n_rows,)
+        The sales. An empty value is unobserved.
+    levels : list of lists of str, or dict, default=()
+        The columns that each aggregate level groups by, where ``[]`` is the total.
+    covariates : list of str, optional
+        The columns that are known in advance. By default, all that have no other role.
+    available_col : str, optional
+        The column that says whether a series could be sold, as a flag or a share of the period.
+    predecessor_col : str, optional
+        The column that names the series whose history this one inherits.
+    price_col : str, default="price"
+        The column of prices.
+    holidays : str, DataFrame or list of them, optional
+        A country's code, a tag that holds such codes, or a frame of dates and their ``name``.
+    label : {"start", "end"}, default="start"
+        Whether a week's date is its first or its last day.
+    rules : SalesRules, optional
+        The rules for closures, outages, spikes and so on. By default all are on.
+    partition_by : str or list of str, optional
+        Tags whose groups are read apart from each other.
+    gaps : {"zero", "missing"}, default="zero"
+        Whether a period without a row had no sales, or is unobserved.
+    season_length : int, optional
+        The number of periods in a season, in place of the calendar's.
+    id_col : str or list of str, default="unique_id"
+        The columns that identify a series.
+    time_col : str, default="ds"
+        The column of dates or integer periods.
+    freq : str or int, optional
+        The length of a period. It is inferred by default.
+    n_jobs : int, optional
+        How many partitions are worked on at once.
 
     Returns
     -------
@@ -63,6 +98,11 @@ def check_sales(
         ``end``, and a ``message`` that also says how to overrule it. Each kind has its five largest
         findings, and one row that counts the rest. A forecaster refuses a table with a finding of
         the kind ``total`` or ``known_afterwards``.
+
+    See Also
+    --------
+    SalesRules : Overrules a finding.
+    complete_panel : Applies the rules to the table itself.
 
     Examples
     --------

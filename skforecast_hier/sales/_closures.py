@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, Panel, _dates, has_sale, ratio
+from skforecast_hier._panel import Calendar, Panel, date_parts, has_sale, ratio
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import rule
 from skforecast_hier.sales._findings import Finding
@@ -118,7 +118,7 @@ class Closures:
         ]
         if len(periods := np.flatnonzero(self.closed[0])):
             calendar, week = panel.calendar, round(7 / panel.calendar.days)
-            days = _dates.day_of_week(calendar.dates(panel.n_periods + np.arange(week)))
+            days = date_parts.day_of_week(calendar.dates(panel.n_periods + np.arange(week)))
             is_open = np.bincount(days, ~_weekly_habit(calendar, self.closed[0], week)[0], 7)
             weekdays = [f"{name}s" for name, n in zip(_WEEKDAYS, is_open, strict=True) if not n]
             message = (
@@ -218,15 +218,15 @@ def foreseen(calendar: Calendar, closed: Mask, n_ahead: int) -> Mask:
         return np.zeros(n_ahead, dtype=bool)
     result, explained = _weekly_habit(calendar, closed, n_ahead)
     dates = calendar.dates(np.arange(len(closed) + n_ahead))
-    month, easter = _dates.month(dates), _dates.days_from_easter(dates)
+    month, easter = date_parts.month(dates), date_parts.days_from_easter(dates)
     counts = ~explained & (np.arange(len(closed), 0, -1) * calendar.days <= _RECURRING_DAYS)
     rules: list[tuple[Ints, Any]] = [
-        (100 * month + _dates.day_of_month(dates), True),
-        (easter, np.isin(easter, _dates.MOVING_FEASTS)),
-        (100 * month + 10 * _dates.week_of_month(dates) + _dates.day_of_week(dates), True),
+        (100 * month + date_parts.day_of_month(dates), True),
+        (easter, np.isin(easter, date_parts.MOVING_FEASTS)),
+        (100 * month + 10 * date_parts.week_of_month(dates) + date_parts.day_of_week(dates), True),
     ]
     for day, may_recur in rules:
-        key = np.unique(24 * day + _dates.hour(dates), return_inverse=True)[1]
+        key = np.unique(24 * day + date_parts.hour(dates), return_inverse=True)[1]
         seen, shut = (
             np.bincount(key[: len(closed)], w, key.max() + 1)[key]
             for w in (counts, counts & closed)
@@ -246,7 +246,9 @@ def _weekly_habit(calendar: Calendar, closed: Mask, n_ahead: int) -> tuple[Mask,
     row end it. One more closure revives it, if it held for most of the last half year.
     """
     dates = calendar.dates(np.arange(len(closed) + n_ahead))
-    key = np.unique(24 * _dates.day_of_week(dates) + _dates.hour(dates), return_inverse=True)[1]
+    key = np.unique(
+        24 * date_parts.day_of_week(dates) + date_parts.hour(dates), return_inverse=True
+    )[1]
     past = np.flatnonzero(_run_days(closed, calendar) <= _SHORT_DAYS)
     habit, explained = np.zeros(key.max() + 1, dtype=bool), np.zeros(len(closed), dtype=bool)
     for number in np.unique(key[past[closed[past]]]):

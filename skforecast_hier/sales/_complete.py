@@ -17,13 +17,13 @@ from skforecast_hier._panel import (
     gather,
     group,
     has_sale,
+    is_number,
     latest,
     new_column,
     new_frame,
     other_columns,
     require_columns,
 )
-from skforecast_hier._panel._columns import is_number
 from skforecast_hier._params import PANEL_COLUMNS, StrOptions, validate_params
 from skforecast_hier._typing import Floats, Frame
 from skforecast_hier.sales._declared import Declared
@@ -81,6 +81,7 @@ def complete_panel(
     gaps : {"zero", "missing"}, default="zero"
         Whether a period without a row had no sales, or is unobserved.
     rules : SalesRules, optional
+        The rules for closures, outages, spikes and so on. By default all are on.
     price_col : str, default="price"
         The price, if the frame has that column. A price of 0 counts as absent.
     cutoff : date or int, optional
@@ -107,16 +108,6 @@ def complete_panel(
     """
     table = as_table(frame, "frame")
     require_columns(table, [target_col], "Name the column of sales with target_col=.")
-    unused = dict.fromkeys(
-        [
-            "covariates",
-            "available_col",
-            "predecessor_col",
-            "partition_by",
-            "season_length",
-            "n_jobs",
-        ]
-    )
     params = {
         "id_col": id_col,
         "time_col": time_col,
@@ -124,11 +115,8 @@ def complete_panel(
         "gaps": gaps,
         "rules": rules,
         "price_col": price_col,
-        "levels": [],
     }
-    schema = Schema.resolve(
-        params | unused | {"holidays": None, "label": "start"}, other_columns(table, target_col)
-    )
+    schema = Schema.resolve(params, other_columns(table, target_col))
     table, rows, target, findings = read_rows(table, table[target_col], schema)
     keys = find_tags(table, list(schema.covariates), rows.keys, rows.series)
     kinds = {name: kind for name, kind in schema.covariates.items() if name not in keys.columns}

@@ -14,12 +14,12 @@ from skforecast_hier._panel import (
     Spelling,
     Table,
     group,
+    is_number,
     join_keys,
     positions,
     require_columns,
     zero_filled,
 )
-from skforecast_hier._panel._columns import is_number
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import argument, parameter
 from skforecast_hier.sales._schema import Schema

@@ -8,6 +8,7 @@ import numpy as np
 
 from skforecast_hier._panel import (
     LARGEST_COUNT,
+    ONE_DAY,
     Calendar,
     Covariate,
     Keys,
@@ -17,8 +18,8 @@ from skforecast_hier._panel import (
     in_series_blocks,
     latest,
     ratio,
+    since_first,
 )
-from skforecast_hier._panel._dates import ONE_DAY
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import argument, parameter, rule
 from skforecast_hier.sales._findings import Finding, largest
@@ -103,9 +104,7 @@ def life_findings(panel: Panel, retired: Mask, delisted: Mask) -> list[Finding]:
     has_ended = (n_zeros * np.log(zero_rate) < np.log(_ENDED_CHANCE)) & (
         n_zeros * (1 - zero_rate) >= _ENDED_SALES
     )
-    runs = np.arange(n_periods) - latest(
-        sold[has_ended] | ~np.maximum.accumulate(sold[has_ended], axis=1)
-    )
+    runs = np.arange(n_periods) - latest(sold[has_ended] | ~since_first(sold[has_ended]))
     longest_before = (runs * (np.arange(n_periods) < last[has_ended, None])).max(axis=1, initial=0)
     has_ended[has_ended] = runs[:, -1] > longest_before  # a night or an off-season has had its like
     has_just_ended = has_ended & (n_periods - 1 - last <= np.fmax(2, 7 / days))

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from skforecast_hier._panel import (
     group_sums,
     indicator,
+    is_on,
     observed_mean,
     observed_median,
     ratio,
@@ -127,7 +128,7 @@ def _covariate_changes(comparison: Comparison, members: sparse.csr_array) -> lis
     for covariate in comparison.panel.covariates.values():
         values = covariate.take(series).values[:, comparison.periods]
         if covariate.rest is not None:
-            values = (~np.isnan(values) & (values != covariate.rest)) * 1.0
+            values = is_on(values, covariate.rest) * 1.0
         else:
             usual = observed_mean(np.abs(values), default=0)[:, None]
             values = np.nan_to_num(ratio(values, usual), nan=1)

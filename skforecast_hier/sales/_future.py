@@ -1,6 +1,6 @@
 """From ``X_future`` to the cells that it speaks of."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -28,11 +28,11 @@ from skforecast_hier._wording import argument, parameter
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._closures import foreseen
 from skforecast_hier.sales._declared import read_availability, read_predecessors
-from skforecast_hier.sales._execution import split_rows
+from skforecast_hier.sales._execution import name_partitions, split_rows
 from skforecast_hier.sales._findings import Finding, largest
 from skforecast_hier.sales._group_rows import is_group_row, match_group_rows
 from skforecast_hier.sales._mistyped import find_respellings, respelled
-from skforecast_hier.sales._partition import FutureRows
+from skforecast_hier.sales._partition import FutureRows, Launches
 from skforecast_hier.sales._schema import Schema
 
 COVARIATE_NEEDED = (
@@ -74,6 +74,8 @@ class Future:
         They are NaN where none is given.
     parts : dict
         The rows of each partition.
+    launches : dict
+        The new series of each partition that has any.
     """
 
     rows: Rows
@@ -83,6 +85,17 @@ class Future:
     successions: Successions
     parts: dict[str, FutureRows]
     findings: list[Finding]
+    launches: dict[str, Launches] = field(default_factory=dict)
+
+    def at_regular(self) -> "Future":
+        """Give the same future with events off and regular prices."""
+        return replace(
+            self,
+            parts={key: rows.at_regular() for key, rows in self.parts.items()},
+            launches={
+                k: own._replace(rows=own.rows.at_regular()) for k, own in self.launches.items()
+            },
+        )
 
 
 def read_future(
@@ -144,7 +157,16 @@ def read_future(
             rows, len(known), successions
         )
     parts = _by_partition(assortment, rows, values, successions, not is_group.any(), hindsight)
-    return Future(rows, asked, available, prices, successions, parts, findings)
+    return Future(
+        rows,
+        asked,
+        available,
+        prices,
+        successions,
+        parts,
+        findings,
+        launches_by_partition(assortment, rows, values),
+    )
 
 
 def availability_and_prices(table: Table, rows: Rows, schema: Schema) -> tuple[Floats, Floats]:
@@ -228,6 +250,22 @@ def _by_partition(
         )
         for key, own in pieces.items()
     }
+
+
+def launches_by_partition(assortment: Assortment, rows: Rows, values: Table) -> dict[str, Launches]:
+    """Give each partition its new series' rows. The first takes those of new partitions."""
+    if not len(new := np.flatnonzero(rows.series >= len(assortment.keys))):
+        return {}
+    names, owner = name_partitions(rows.keys, assortment.schema.partition_by)
+    known, launches = np.array(list(assortment.members), dtype=object), {}
+    number = positions(np.array(names, dtype=object), known).clip(0)[owner[rows.series[new]]]
+    for key, own in split_rows(known.tolist(), number).items():
+        series, position = np.unique(rows.series[new[own]], return_inverse=True)
+        theirs = FutureRows(
+            take_rows(values, new[own]), position, rows.period[new[own]], False, False
+        )
+        launches[key] = Launches(rows.keys.take(series), series, theirs)
+    return launches
 
 
 def uncovered_findings(

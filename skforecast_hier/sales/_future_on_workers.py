@@ -5,11 +5,12 @@ from functools import partial
 from operator import call
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from skforecast_hier._extras import require_extra
-from skforecast_hier._panel import Calendar, Keys, Rows, as_table
-from skforecast_hier._typing import Floats, Frame
+from skforecast_hier._panel import Calendar, Keys, Rows, Table, as_table
+from skforecast_hier._typing import Frame
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._execution import DaskPartitions
 from skforecast_hier.sales._future import (
@@ -18,6 +19,7 @@ from skforecast_hier.sales._future import (
     availability_and_prices,
     find_successions,
     launch_findings,
+    launches_by_partition,
     locate_series,
     read_future,
     uncovered_findings,
@@ -56,7 +58,8 @@ def read_future_on_workers(assortment: Assortment, X: Any, horizon: int, n_spare
     series.check_some_known(len(known))
     findings += uncovered_findings(assortment, dates, horizon, source.weights)
     findings += launch_findings(series, len(known), successions)
-    rows, available, prices = _unsold_rows(source, series, assortment)
+    rows, table = _unsold_rows(source, series, assortment)
+    available, prices = availability_and_prices(table, rows, schema)
     return Future(
         rows=replace(rows, n_periods=dates.shape[1]),
         asked=(np.empty(0, dtype=np.intp),) * 3,
@@ -65,21 +68,20 @@ def read_future_on_workers(assortment: Assortment, X: Any, horizon: int, n_spare
         successions=successions,
         parts=_by_partition(source, series, assortment),
         findings=findings,
+        launches=launches_by_partition(assortment, rows, table),
     )
 
 
-def _unsold_rows(
-    source: WorkerRows, series: Rows, assortment: Assortment
-) -> tuple[Rows, Floats, Floats]:
-    """Fetch the rows that launches are forecast from, with their availability and their prices."""
+def _unsold_rows(source: WorkerRows, series: Rows, assortment: Assortment) -> tuple[Rows, Table]:
+    """Fetch the rows that launches are forecast from."""
     keys, schema = series.keys, assortment.schema
     has_sold = np.pad(assortment.has_sold, (0, len(keys) - len(assortment.keys)))
     if not (tasks := source.select(keys.labels, ["unsold", "sold"], has_sold * 1).get("unsold")):
-        return Rows.empty(keys, series.calendar), np.empty(0), np.empty(0)
+        return Rows.empty(keys, series.calendar), nw.from_native(source.frame._meta)
     table = as_table(stacked(require_extra("dask", "dask").compute(*tasks)))
     rows = replace(Rows.locate(table, keys.only(), series.calendar, schema.time_col), keys=keys)
     rows.check_unique(schema.time_col)
-    return rows, *availability_and_prices(table, rows, schema)
+    return rows, table
 
 
 def _by_partition(source: WorkerRows, series: Rows, assortment: Assortment) -> dict[str, Any]:

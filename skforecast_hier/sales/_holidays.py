@@ -8,17 +8,19 @@ import numpy as np
 
 from skforecast_hier._panel import (
     Calendar,
+    HolidayDays,
     Keys,
     Panel,
-    _dates,
     as_table,
+    date_parts,
     group,
     is_frame,
+    listed_days,
     listing,
+    public_holidays,
     require_columns,
     running_sum,
 )
-from skforecast_hier._panel._holidays import HolidayDays, listed_days, public_holidays
 from skforecast_hier._typing import Array, Ints, Mask
 from skforecast_hier.sales._describing import week_reading
 from skforecast_hier.sales._findings import Finding
@@ -86,7 +88,7 @@ class Holidays:
         return [*self.code_tags, *(name for own in self.listed for name in own.places)]
 
     def _calendars(self, keys: Keys, first: Any, last: Any) -> list[HolidayDays]:
-        years = _dates.year(np.array([first, last])).tolist()
+        years = date_parts.year(np.array([first, last])).tolist()
         found = [*self.listed, *(public_holidays(code, *years) for code in self.codes)]
         for tag in self.code_tags:
             for code in np.unique(keys.columns[tag].names[np.unique(keys.columns[tag].codes)]):

@@ -127,6 +127,14 @@ class FutureRows(NamedTuple):
         return self._replace(regular=True)
 
 
+class Launches(NamedTuple):
+    """The new series that belong to one partition, their positions among all, and their rows."""
+
+    keys: Keys
+    series: Ints
+    rows: FutureRows
+
+
 @dataclass(frozen=True, eq=False)
 class SalesPartition:
     """The sales of some series as they were read, what was declared of them, and the verdict."""
@@ -197,10 +205,11 @@ class SalesPartition:
         )
 
     def ahead(self, panel: Any, future: FutureRows | None, horizon: int) -> Any:
-        """Append the covariates of the horizon to a panel of these series."""
+        """Append the covariates of the horizon to a panel of these series, or of launches."""
         if future is None:
             return panel.with_future(horizon)
         table, rows = self._decoded(future)
+        rows = replace(rows, keys=panel.keys)
         given = panel.with_future(
             horizon, table, rows, spread=future.spread, hindsight=future.hindsight
         )

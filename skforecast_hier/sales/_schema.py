@@ -10,6 +10,11 @@ from skforecast_hier.hierarchy._levels import Levels, tag_columns
 from skforecast_hier.sales._holidays import Holidays
 from skforecast_hier.sales._rules import SalesRules, checked_rules, declared_kinds
 
+#: What a table is read with if the reader, such as ``complete_panel``, has no such parameter.
+_UNSET: dict[str, Any] = {"levels": [], "label": "start"} | dict.fromkeys(
+    "covariates available_col predecessor_col holidays partition_by season_length n_jobs".split()
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -51,6 +56,7 @@ class Schema:
         cls, params: Mapping[str, Any], columns: Sequence[str], more_tags: Iterable[str] = ()
     ) -> Self:
         """Resolve the parameters of a forecaster, or of ``check_sales``, against the columns."""
+        params = {**_UNSET, **params}
         id_cols, partition_by = as_list(params["id_col"]), as_list(params["partition_by"])
         holidays = params["holidays"]
         if holidays is not None:

@@ -12,7 +12,7 @@ A suspect is still kept if it recurs, if other series share it, or if a covariat
 
 import numpy as np
 
-from skforecast_hier._panel import Panel, blocks, indicator, ratio, zero_filled
+from skforecast_hier._panel import Panel, blocks, indicator, is_on, ratio, zero_filled
 from skforecast_hier._threads import in_threads
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier._wording import rule
@@ -141,7 +141,7 @@ def _covariate_lift(panel: Panel, series: Ints, period: Ints, peak: Floats) -> F
     for covariate in panel.covariates.values():
         now, then = (covariate.at(series, when) for when in (period, at_peak))
         if covariate.rest is not None:
-            explained |= ~np.isnan(now) & (now != covariate.rest) & (now != then)
+            explained |= is_on(now, covariate.rest) & (now != then)
         elif covariate.kind == "price":
             explained |= now <= _PRICE_CUT * then
     return np.where(explained, _NEW_LIFT, 1)

@@ -15,9 +15,9 @@ from skforecast_hier._panel import (
     gather,
     new_frame,
     since_first_sale,
+    write_stamps,
     zero_filled,
 )
-from skforecast_hier._panel._times import write_stamps
 from skforecast_hier._typing import Array, Frame, Ints
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._partition import SalesPartition
@@ -41,7 +41,8 @@ def _stored_partition(partition: SalesPartition, schema: Schema) -> dict[str, An
     panel, declared = partition.panel, partition.declared
     has_row = declared.has_row
     if schema.gaps == "zero":  # an unobserved cell needs a row, or it would be read as a zero
-        has_row = has_row | (np.isnan(panel.sales) & since_first_sale(panel.sales))
+        is_lacking = ~has_row & np.isnan(panel.sales) & since_first_sale(panel.sales)
+        has_row = has_row | is_lacking if is_lacking.any() else has_row  # the same is stored once
     keys = dict(panel.keys.columns)
     if schema.predecessor_col:
         successors, predecessors = declared.pairs(panel.keys)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from skforecast_hier._panel import (
+    DAY,
+    STAMP,
     Calendar,
     Coded,
     Keys,
@@ -16,15 +18,15 @@ from skforecast_hier._panel import (
     as_list,
     as_table,
     group,
+    is_number,
     listing,
     new_frame,
+    period_name,
     ratio,
     require_columns,
+    show_stamp,
     to_floats,
 )
-from skforecast_hier._panel._columns import is_number
-from skforecast_hier._panel._periods import period_name
-from skforecast_hier._panel._times import DAY, STAMP, show_stamp
 from skforecast_hier._typing import Floats, Frame, Ints, Mask
 from skforecast_hier._wording import parameter, row_numbers
 from skforecast_hier.sales._findings import SalesDataWarning
@@ -63,6 +65,7 @@ def aggregate_transactions(
         ``"D"``, ``"W"`` for weeks from Monday, ``"W-SAT"`` for weeks that end on Saturday,
         ``"MS"``, ``"QS"`` or ``"YS"``.
     id_col : str or list of str, default="unique_id"
+        The columns that identify a series.
     time_col : str, default="ds"
         Dates or timestamps, which are read by their local clock.
     target_col : str, default="y"

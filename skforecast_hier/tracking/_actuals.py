@@ -17,17 +17,17 @@ from skforecast_hier._panel import (
     Table,
     listing,
     positions,
+    sales_grid,
     since_first_sale,
     take_series,
     zero_filled,
 )
-from skforecast_hier._panel._panel import sales_grid
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import TOTAL, tag_columns
 from skforecast_hier.metrics._outcome import is_available
-from skforecast_hier.metrics._past import Past
+from skforecast_hier.metrics._past import SalesSoFar
 from skforecast_hier.metrics._scales import SCALES, past_scales
 from skforecast_hier.sales import SalesDataWarning
 from skforecast_hier.sales._strays import real_length, stray_finding
@@ -150,9 +150,9 @@ class Actuals:
                 found[name][own] = take_series(values, self.node[own], 0)
             if not plans.has_ends:
                 steps = step[own[first]].clip(1)
-                naive = Past.of_panel(self.history.until(origin + 1)).seasonal_naive(steps.max())[
-                    steps - 1
-                ]
+                naive = SalesSoFar.of_panel(self.history.until(origin + 1)).seasonal_naive(
+                    steps.max()
+                )[steps - 1]
                 is_left_out = np.isnan(self.sold[spans]) & self.is_over[spans, None]
                 sums = self.hierarchy.sum_up(naive * ~is_left_out)
                 sums[:, self.hierarchy.n_aggregates :] = naive

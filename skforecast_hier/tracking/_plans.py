@@ -19,12 +19,12 @@ from skforecast_hier._panel import (
     Table,
     Times,
     group,
+    infer_calendar,
+    is_number,
     new_column,
     require_columns,
     to_floats,
 )
-from skforecast_hier._panel._columns import is_number
-from skforecast_hier._panel._frequency import infer_calendar
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier._wording import parameter, row_numbers
 

@@ -18,9 +18,9 @@ from skforecast_hier._panel import (
     as_table,
     group,
     new_frame,
+    quantile_columns,
     require_columns,
 )
-from skforecast_hier._panel._reserved import quantile_columns
 from skforecast_hier._params import PANEL_COLUMNS, StrOptions, validate_params
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier._wording import parameter
@@ -69,6 +69,7 @@ def track(
     id_col : str or list of str, default="unique_id"
         What identifies a series in `sales`.
     time_col : str, default="ds"
+        The column of dates or integer periods.
     target_col : str, default="y"
         The sales. An empty value is not scored.
     available_col : str, optional

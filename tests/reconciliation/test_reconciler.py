@@ -233,3 +233,11 @@ def test_wls_volume_leaves_a_series_without_sales_at_zero():
     assert_allclose(model.fit_transform([[12.0, 8, 0]]), [[10, 10, 0]], atol=1e-4)
     with pytest.raises(ValueError, match="volume is negative for the node '1'"):
         model.fit([[12.0, 8, 0]], volume=[1, -1, 1])
+
+
+def test_a_level_that_crosses_another_is_eliminated_however_full_the_system_is():
+    border = np.random.default_rng(0).random((600, 40))
+    dense = np.block([[np.eye(600), border], [border.T, border.T @ border + np.eye(40)]])
+    solver, rhs = Elimination(sparse.csr_array(dense), np.arange(640)), np.ones((640, 1))
+    assert len(solver.order) == 40
+    assert_allclose(solver.solve(rhs), np.linalg.solve(dense, rhs), atol=1e-8)

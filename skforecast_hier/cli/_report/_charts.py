@@ -7,6 +7,7 @@ import polars as pl
 
 from skforecast_hier._typing import Floats
 
+#: A chart's margins in pixels, which leave room for its labels.
 LEFT, RIGHT, TOP, BOTTOM = 46, 10, 8, 22
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from skforecast_hier._panel import as_table
 from skforecast_hier.inspection import forecast_drivers
 
+#: The report lists this many drivers, of those with at least this share of all their effects.
 _MOST_DRIVERS, _LEAST_SHARE = 8, 0.005
 #: What the default features are about. Those without a name say nothing to a planner.
 _DRIVERS = {

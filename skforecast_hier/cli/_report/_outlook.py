@@ -23,6 +23,7 @@ from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.metrics._scales import past_scales
 from skforecast_hier.sales._assortment import Assortment
 
+#: The quantiles between which the charts are shaded.
 INTERVAL = (0.1, 0.9)
 #: A chart shows at least the first number of past periods, and unless the horizon is long at most
 #: the second.

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from skforecast_hier import __version__
-from skforecast_hier._panel import Calendar, observed_mean, ratio
+from skforecast_hier._panel import Calendar, observed_mean, ratio, since_first
 from skforecast_hier._typing import Floats, Ints, Mask
 from skforecast_hier.cli._findings import Remark
 from skforecast_hier.cli._options import Options
@@ -22,6 +22,7 @@ from skforecast_hier.metrics._scales import chance_variance
 from skforecast_hier.sales._assortment import Assortment
 from skforecast_hier.sales._partition import SalesPartition
 
+#: How many levels get charts, how many charts a section has, and how many rows a table.
 _LEVELS, _CARDS, _ROWS = 3, 6, 8
 #: A node is listed if reconciliation moved it by this share, and a series if its forecast is this
 #: many standard deviations of chance from its sales.
@@ -134,8 +135,8 @@ def _facts(assortment: Assortment) -> dict[str, Any]:
 def _count_cells(partition: SalesPartition) -> list[int]:
     """Count the cells without a row, those with an empty value, and those with a negative one."""
     sales, has_row = partition.panel.sales, partition.declared.has_row
-    gaps = np.maximum.accumulate(has_row, axis=1) & ~has_row
-    empty = has_row & np.isnan(sales) & np.maximum.accumulate(~np.isnan(sales), axis=1)
+    gaps = since_first(has_row) & ~has_row
+    empty = has_row & np.isnan(sales) & since_first(~np.isnan(sales))
     return [int(np.count_nonzero(cells)) for cells in (gaps, empty, sales < 0)]
 
 
