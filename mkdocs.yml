@@ -18,21 +18,31 @@ plugins:
             inherited_members: true
             filters: ["!^_", "!^(build|hold_out|read|restated|with_future|extended|cell_columns)$"]
             merge_init_into_class: true
+exclude_docs: pictures/draw.py
 nav:
   - index.md
-  - A first forecast: weekly-job.md
-  - Sales tables: data.md
-  - Promotions, prices and holidays: effects.md
-  - Months, money and budgets: plans.md
-  - Orders: orders.md
-  - The weekly cycle: cycle.md
-  - Base models: models.md
-  - Pipelines and tuning: pipelines.md
-  - Reconciling other tools' forecasts: reconciliation.md
-  - MOLS and HEFS: mols-hefs.md
-  - The retail studies: retail.md
-  - The command line: cli.md
-  - Scale: scale.md
-  - Benchmarks: benchmarks.md
-  - Architecture: architecture.md
-  - Reference: reference.md
+  - Terms: terms.md
+  - A planner's tasks:
+      - A first forecast: first-forecast.md
+      - Checking the data: data.md
+      - Promotions and holidays: effects.md
+      - Stock-outs, launches and delistings: assortment.md
+      - Months and budgets: plans.md
+      - Orders: orders.md
+      - The weekly cycle: cycle.md
+      - Adding a model: models.md
+      - Tuning: tuning.md
+      - Reconciling other tools' forecasts: reconciliation.md
+  - Other ways to use it:
+      - The command line: cli.md
+      - Pipelines: pipelines.md
+      - MOLS and HEFS: mols-hefs.md
+      - The retail studies: retail.md
+      - Scale: scale.md
+  - Details:
+      - How a table is read: tables.md
+      - How the forecast is made: method.md
+      - Saved files: saved-files.md
+      - Benchmarks: benchmarks.md
+      - Architecture: architecture.md
+      - Reference: reference.md

@@ -1,6 +1,6 @@
 """The default forecaster against each panel's most accurate peer, in one run.
 
-    python benchmarks/accuracy.py [main] [others] [daily] [--all-peers] [--skip N]
+    python benchmarks/accuracy.py [main] [others] [daily] [lags] [--all-peers] [--skip N]
 
 Needs the environment of ``requirements-forecasting.txt``. ``--all-peers`` tries every peer and
 takes the best after the fact, which is how those in BEST were chosen. ``--skip`` scores the origins
@@ -8,7 +8,6 @@ that many horizons earlier: develop on those.
 """
 
 import argparse
-import multiprocessing
 import pickle
 import tempfile
 import warnings
@@ -17,7 +16,7 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from common import geometric_mean, header, peak_gb, row, seconds
+from common import TITLES, geometric_mean, header, in_own_process, peak_gb, row, seconds
 from panels import M5_DAILY, OTHERS, PANELS, Fold, folds
 
 from skforecast_hier import HierarchicalForecaster, LagFeatures
@@ -29,6 +28,13 @@ BEST = {
     "hospital": "ets_mint",
     "rossmann": "mlforecast_reconciled_long",
     "recruit": "mlforecast_reconciled_long",
+}
+PEER_TITLES = {
+    "mlforecast_tweedie": "mlforecast",
+    "mlforecast_tweedie_long": "mlforecast, long lags",
+    "mlforecast_reconciled": "mlforecast, reconciled",
+    "mlforecast_reconciled_long": "mlforecast, long lags, reconciled",
+    "ets_mint": "ETS with MinT",
 }
 
 
@@ -50,19 +56,8 @@ def scored(forecaster, panel_folds: list[Fold]) -> pd.Series:
 def compare(panels: dict, options: argparse.Namespace) -> None:
     from peers import PEERS, seasonal_naive
 
-    header(
-        "Panel",
-        "WRMSSE",
-        "Peer",
-        "Its WRMSSE",
-        "Ratio",
-        "Over seasonal naive",
-        "WAPE",
-        "Its WAPE",
-        "Bias",
-        "Seconds",
-        "Its seconds",
-    )
+    errors = "Our WRMSSE", "Best peer", "Its WRMSSE", "Ours over its", "Ours over seasonal naive's"
+    header("Panel", *errors, "Our WAPE", "Its WAPE", "Our bias", "Our seconds", "Its seconds")
     ratios = []
     for name, panel in panels.items():
         chosen = [BEST.get(name, "mlforecast_tweedie_long")]
@@ -75,12 +70,22 @@ def compare(panels: dict, options: argparse.Namespace) -> None:
         own, naive = scored(ours, panel_folds), scored(seasonal_naive, panel_folds)
         ratios.append(own / best)
         ratio = f"{ratios[-1].wrmsse:.3f}"
-        errors = (own.wrmsse, peer, best.wrmsse, ratio, own.wrmsse / naive.wrmsse)
-        row(name, *errors, own.wape, best.wape, f"{own.bias:+.1%}", own.seconds, best.seconds)
+        errors = (own.wrmsse, PEER_TITLES[peer], best.wrmsse, ratio, own.wrmsse / naive.wrmsse)
+        row(
+            TITLES[name],
+            *errors,
+            own.wape,
+            best.wape,
+            f"{own.bias:+.1%}",
+            own.seconds,
+            best.seconds,
+        )
     ratios = pd.DataFrame(ratios)
     print(
-        f"\nGeometric means: WRMSSE ratio {geometric_mean(ratios.wrmsse):.3f}, speed-up "
-        f"{1 / geometric_mean(ratios.seconds):.2f}"
+        f"\nAs geometric means, our WRMSSE is {geometric_mean(ratios.wrmsse):.3f} of the best "
+        f"peer's, and we are {1 / geometric_mean(ratios.seconds):.1f} times as fast.\nWe are more "
+        f"accurate on {(ratios.wrmsse < 1).sum()} of the {len(ratios)} panels, and at least twice "
+        f"as fast on {(ratios.seconds <= 0.5).sum()}."
     )
 
 
@@ -89,14 +94,14 @@ def daily_run(name: str, path: Path) -> list[float]:
     warnings.simplefilter("ignore")
     train, future = pd.read_pickle(path)
     started = perf_counter()
-    if name == "ours":
+    if name == "skforecast-hier":
         model = HierarchicalForecaster(levels=M5_DAILY.levels, horizon=M5_DAILY.horizon)
         forecast = model.fit(train.drop(columns="y"), train.y).predict(future)
     else:
         from peers import recursive_model
 
         started, static = perf_counter(), [tag for tag in M5_DAILY.tags if tag != "item_id"]
-        model = recursive_model(M5_DAILY, "tweedie", None, long_memory=name.endswith("long"))
+        model = recursive_model(M5_DAILY, "tweedie", None, long_memory=False)
         model.fit(train.drop(columns="item_id"), static_features=static, dropna=False)
         forecast = model.predict(
             M5_DAILY.horizon, X_df=future.drop(columns=M5_DAILY.tags)
@@ -104,23 +109,29 @@ def daily_run(name: str, path: Path) -> list[float]:
     return [forecast, perf_counter() - started, peak_gb()]
 
 
-def daily(options: argparse.Namespace) -> None:
-    from mlforecast import MLForecast
-    from mlforecast.lag_transforms import RollingMean
-
+def daily_fold(options: argparse.Namespace) -> tuple[Fold, pd.DataFrame]:
     fold = next(folds(M5_DAILY, 1, options.skip))
-    train = fold.train.astype(dict.fromkeys(["unique_id", *M5_DAILY.tags], "category"))
-    header("Daily M5", "WRMSSE", "WAPE", "Seconds", "Peak memory, GB")
+    return fold, fold.train.astype(dict.fromkeys(["unique_id", *M5_DAILY.tags], "category"))
+
+
+def daily(options: argparse.Namespace) -> None:
+    fold, train = daily_fold(options)
+    header("Forecaster", "WRMSSE", "WAPE", "Seconds", "Peak memory, GB")
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "frames")).write_bytes(
             pickle.dumps((train, fold.future.astype(train.dtypes.drop("y"))))
         )
-        for name in ("ours", "mlforecast_tweedie"):
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                forecast, *costs = pool.apply(daily_run, (name, path))
+        for name in ("skforecast-hier", "mlforecast"):
+            forecast, *costs = in_own_process(daily_run, name, path)
             row(name, *list(fold.score(forecast).values())[:2], *costs)
 
-    lags, windows, frame = [1, 2, 3, 7, 14, 28], [7, 28, 91, 364], train[["unique_id", "ds", "y"]]
+
+def lag_features(options: argparse.Namespace) -> None:
+    from mlforecast import MLForecast
+    from mlforecast.lag_transforms import RollingMean
+
+    frame = daily_fold(options)[1][["unique_id", "ds", "y"]]
+    lags, windows = [1, 2, 3, 7, 14, 28], [7, 28, 91, 364]
     peer = MLForecast(
         [], "D", lags, {1: [RollingMean(w, min_samples=1) for w in windows]}, num_threads=2
     )
@@ -129,13 +140,13 @@ def daily(options: argparse.Namespace) -> None:
         seconds(lambda: own.fit_transform(frame.drop(columns="y"), frame.y)),
         seconds(lambda: peer.preprocess(frame, dropna=False)),
     )
-    header("Rows", "`LagFeatures`, s", "mlforecast's `preprocess`, s", "Speed-up")
+    header("Rows", "Our seconds", "mlforecast's seconds", "Speed-up")
     row(f"{len(frame):,}", *times, times[1] / times[0])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["main", "others", "daily"])
+    parser.add_argument("parts", nargs="*", default=["main", "others", "daily", "lags"])
     parser.add_argument("--all-peers", action="store_true")
     parser.add_argument("--skip", type=int, default=0)
     options = parser.parse_args()
@@ -144,4 +155,4 @@ if __name__ == "__main__":
         if part in ("main", "others"):
             compare(PANELS if part == "main" else OTHERS, options)
         else:
-            daily(options)
+            {"daily": daily, "lags": lag_features}[part](options)

@@ -12,7 +12,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from common import header, row
+from common import TITLES, header, row
 from panels import PANELS, Fold, folds
 
 from skforecast_hier import HierarchicalForecaster
@@ -50,10 +50,10 @@ def coverage(fold: Fold) -> dict[tuple[str, str], float]:
     periods = {p: share_below(quantiles, actual, p) for p in (0.1, 0.9, 0.95, 0.99)}
     low, high = (share_below(sums, actual.sum(axis=0), p) for p in (0.1, 0.9))
     measures = {
-        "80%": (periods[0.9] - periods[0.1], is_seen),
-        "80%, sums": (high - low, is_seen.all(axis=0)),
-        "95%": (periods[0.95], is_seen),
-        "99%": (periods[0.99], is_seen),
+        "80% interval": (periods[0.9] - periods[0.1], is_seen),
+        "80% interval of sums": (high - low, is_seen.all(axis=0)),
+        "95% quantile": (periods[0.95], is_seen),
+        "99% quantile": (periods[0.99], is_seen),
     }
     kinds = {"series": hierarchy.is_series, "aggregates": ~hierarchy.is_series}
     return {
@@ -69,4 +69,4 @@ if __name__ == "__main__":
         means = pd.DataFrame([coverage(fold) for fold in folds(PANELS[name])]).mean()
         if not number:
             header("Panel", *(f"{measure}, {kind}" for measure, kind in means.index))
-        row(name, *(f"{share:.3f}" for share in means))
+        row(TITLES[name], *(f"{share:.3f}" for share in means))

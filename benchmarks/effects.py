@@ -1,15 +1,14 @@
 """What the known effects gain on real sales, and what they cost.
 
-python benchmarks/effects.py [promotions] [holidays] [time]
+python benchmarks/effects.py [promotions | holidays | time]
 """
 
-import sys
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
-from common import header, row, seconds
+from common import TITLES, header, row, run_parts, seconds
 from holidays import country_holidays
 from panels import PANELS, folds
 
@@ -41,9 +40,9 @@ def promotions() -> None:
         "Effects",
         "WRMSSE",
         "WAPE",
-        "Bias, promoted",
-        "Bias, others",
-        "Rise with the price",
+        "Bias where promoted",
+        "Bias elsewhere",
+        "Forecasts that rise with the price",
     )
     for name, flag in PROMOTED.items():
         origins = list(folds(PANELS[name]))
@@ -65,7 +64,7 @@ def promotions() -> None:
             )
             biases = [f"{bias:+.1%}" for bias in (sums.forecast / sums.y - 1)[::-1]]
             row(
-                name,
+                TITLES[name],
                 "On" if effects else "Off",
                 mean.wrmsse,
                 mean.wape,
@@ -77,7 +76,12 @@ def promotions() -> None:
 def holidays() -> None:
     """Score the periods within three days of a holiday, from every origin that has some ahead."""
     header(
-        "Panel", "`holidays=`", "Origins", "WAPE, series", "WAPE, total", "WRMSSE, whole horizon"
+        "Panel",
+        "Calendar",
+        "Origins",
+        "WAPE of the series",
+        "WAPE of the total",
+        "WRMSSE of the whole horizon",
     )
     for name, (country, label, n_origins) in CALENDARS.items():
         origins = [
@@ -91,7 +95,7 @@ def holidays() -> None:
                 sold, wrmsse = np.nansum(fold.actual[:, near]), fold.score(forecast)["wrmsse"]
                 sums.append([np.abs(error).sum(), np.abs(error.sum(axis=0)).sum(), sold, wrmsse])
             series, total, sold, wrmsse = np.mean(sums, axis=0)
-            row(name, f"`{calendar!r}`", len(sums), series / sold, total / sold, wrmsse)
+            row(TITLES[name], calendar or "None", len(sums), series / sold, total / sold, wrmsse)
 
 
 def near_holidays(fold, country, label):
@@ -113,7 +117,7 @@ def time() -> None:
     (fold,) = folds(PANELS["frat"], 1)
     for name, effects in {"without": None, "with": "auto"}.items():
         row(
-            f"`fit` on frat, {name} the effects",
+            f"A fit on Breakfast at the Frat, {name} the effects",
             seconds(partial(fitted, fold, effects=effects), 3, 30),
         )
     for n_items in (1000, 10_000):
@@ -126,12 +130,10 @@ def time() -> None:
         reading = seconds(partial(sh.check_sales, X, y, levels=levels), 1)
         whole = seconds(partial(sh.KnownEffects(levels=levels).fit, X, y), 1)
         row(
-            f"`KnownEffects` on {50 * n_items:,} series, after {reading:.0f} s of reading",
+            f"The effects alone on {50 * n_items:,} series, after {reading:.0f} s of reading",
             whole - reading,
         )
 
 
 if __name__ == "__main__":
-    for part in (promotions, holidays, time):
-        if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            part()
+    run_parts(promotions, holidays, time)

@@ -1,9 +1,9 @@
 """Seconds for each public estimator and function, through each interface, at three sizes.
 
-    python benchmarks/interfaces.py
+    python benchmarks/interfaces.py [features | starts]
 
 The sizes are 12, 1,200 and 12,000 generated series of 104 weeks. A cell's three figures are for
-those. The first call in a process is timed apart, with its imports.
+those. Text is categorical in pandas and plain in polars, as each is mostly used.
 """
 
 import subprocess
@@ -13,23 +13,25 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
-from common import DATA, header, row, seconds
+from common import DATA, header, row, run_parts, seconds
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import skforecast_hier as sh
 
 LEVELS, SIZES = [[], ["store"], ["dept"]], [(6, 2), (200, 6), (2000, 6)]
-INTERFACES = ["arrays", "pandas", "polars", "Pipeline", "command line"]
+INTERFACES = ["Arrays", "pandas", "polars", "Pipeline", "Command line"]
 
 
-def command(*words):
-    subprocess.run(
-        [sys.executable, "-m", "skforecast_hier.cli", *map(str, words)],
-        check=True,
-        capture_output=True,
-    )
+def command(line, folder=None):
+    call = [sys.executable, "-m", "skforecast_hier.cli", *line.split()]
+    subprocess.run(call, check=True, stdout=subprocess.DEVNULL, cwd=folder)
+
+
+def to_polars(frame):
+    return pl.from_pandas(frame).with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
 
 
 def fit_and_apply(estimator, X, y):
@@ -50,7 +52,17 @@ def jobs(n_items, n_stores, folder):
     wide = wide.reindex(columns=hierarchy.labels)
     table = sh.LagFeatures(8, extras=[]).fit_transform(X, y).drop(columns="_period")
     forecaster = sh.HierarchicalForecaster(levels=LEVELS, horizon=8)
+    fitted, stock = clone(forecaster).fit(X, y), X[["unique_id"]].drop_duplicates()
+    stock, week = stock.assign(on_hand=5), X[X.ds == X.ds.max()]
+    ahead = pd.concat(week.assign(ds=week.ds + pd.Timedelta(weeks=k)) for k in range(1, 9))
+    week, sold = ahead[: len(week)], y[X.ds == X.ds.max()]
+    plan = fitted.forecast().assign(ds=lambda f: f.ds - pd.Timedelta(weeks=8), cutoff=X.ds.min())
+    fitted.save(saved := folder / "chain.skh")
+    orders = {"lead_time": 2, "service_level": 0.95}
     functions = {
+        "check_sales": (partial(sh.check_sales, y=y, levels=LEVELS), X),
+        "aggregate_transactions": (partial(sh.aggregate_transactions, freq="MS"), raw),
+        "KnownEffects": (lambda f: sh.KnownEffects(levels=LEVELS).fit(f, y), X),
         "complete_panel": (sh.complete_panel, raw),
         "Hierarchy.aggregate": (hierarchy.aggregate, raw),
         "naive_residuals": (partial(sh.naive_residuals, hierarchy=hierarchy), raw),
@@ -59,10 +71,19 @@ def jobs(n_items, n_stores, folder):
         "evaluate": (sh.evaluate, nodes.assign(forecast=1.0)),
         "PanelTimeSeriesSplit": (lambda f: list(sh.PanelTimeSeriesSplit(horizon=8).split(f)), X),
         "HierarchicalForecaster": (lambda f: clone(forecaster).fit(f, y).forecast(), X),
+        "backtest": (partial(sh.backtest, forecaster, y=y, cv=1), X),
+        "forecast(quantiles=...)": (partial(fitted.forecast, quantiles=[0.1, 0.9]), ahead),
+        "forecast(period=...)": (partial(fitted.forecast, period="MS", revenue=True), ahead),
+        "forecast(whole_units=True)": (partial(fitted.forecast, whole_units=True), ahead),
+        "sample_paths": (partial(fitted.sample_paths, n_paths=100), ahead),
+        "forecast_drivers": (partial(sh.forecast_drivers, fitted), ahead),
+        "update": (lambda f: sh.load_forecaster(saved).update(f, sold), week),
+        "plan_orders": (partial(sh.plan_orders, fitted, **orders), stock),
+        "track": (partial(sh.track, plan), raw),
     }
     for name, (function, frame) in functions.items():
         yield name, "pandas", partial(function, frame)
-        yield name, "polars", partial(function, pl.from_pandas(frame))
+        yield name, "polars", partial(function, to_polars(frame))
     on_frames = [
         sh.LagFeatures(8),
         sh.CalendarFeatures(),
@@ -82,81 +103,58 @@ def jobs(n_items, n_stores, folder):
         (on_tables, table, y),
         (on_nodes, wide, None),
     ]:
-        forms = {"pandas": frame, "polars": pl.from_pandas(frame)} | (
-            {} if frame is X else {"arrays": frame.to_numpy()}
+        forms = {"pandas": frame, "polars": to_polars(frame)} | (
+            {} if frame is X else {"Arrays": frame.to_numpy()}
         )
         for estimator in estimators:
             name = type(estimator).__name__
             for interface, data in forms.items():
                 yield name, interface, partial(fit_and_apply, estimator, data, target)
             yield name, "Pipeline", partial(fit_and_apply, make_pipeline(estimator), frame, target)
-    for name, frame in {"sales": raw, "base": base.drop(columns="cutoff")}.items():
+    files = {"sales": raw, "base": base.drop(columns="cutoff"), "stock": stock, "plan": plan}
+    for name, frame in (files | {"week": week.assign(y=sold)}).items():
         pl.from_pandas(frame).write_csv(folder / f"{name}.csv")
-    options = ["--level", "store", "--level", "dept", "--out", folder / "plan.csv"]
-    yield (
-        "HierarchicalForecaster",
-        "command line",
-        partial(command, "forecast", folder / "sales.csv", "--horizon", 8, *options),
-    )
-    yield "reconcile", "command line", partial(command, "reconcile", folder / "base.csv", *options)
+    levels, out = "--level store --level dept", "--out out.csv"
+    lines = {
+        "check_sales": f"check sales.csv {levels}",
+        "HierarchicalForecaster": f"forecast sales.csv {levels} --horizon 8 --covariates "
+        f"price,promo,holiday {out} --save shop.skh",
+        "backtest": f"backtest sales.csv {levels} --horizon 8 --origins 1",
+        "forecast(quantiles=...)": f"forecast shop.skh --quantiles 0.1,0.9 {out}",
+        "plan_orders": f"order shop.skh --stock stock.csv --lead-time 2 --service-level 0.95 {out}",
+        "track": f"track plan.csv --sales shop.skh {out}",
+        "update": "update shop.skh week.csv",
+        "reconcile": f"reconcile base.csv {levels} {out}",
+    }
+    for name, line in lines.items():
+        yield name, "Command line", partial(command, line, folder)
 
 
-def files(folder):
-    """Reading and writing, as a share of a run on the Walmart export."""
-    from skforecast_hier.cli._options import Options
-    from skforecast_hier.cli._reading import read_table
-    from skforecast_hier.cli._writing import finish
+def features():
+    times = {}
+    for size in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, interface, job in jobs(*size, Path(folder)):
+                cell = times.setdefault(name, {}).setdefault(interface, [])
+                cell.append(f"{seconds(job, 2, budget=0.3):.2g}")
+    header("Work", *INTERFACES)
+    for name, cells in times.items():
+        row(f"`{name}`", *(" / ".join(cells.get(interface, [])) for interface in INTERFACES))
 
-    pl.read_parquet(DATA / "walmart_weekly.parquet").write_csv(path := folder / "walmart.csv")
-    options = Options(level=["store", "dept"])
-    whole = seconds(
-        partial(
-            command,
-            "forecast",
-            path,
-            "--level",
-            "store",
-            "--level",
-            "dept",
-            "--horizon",
-            8,
-            "--out",
-            folder / "plan.csv",
-        ),
-        1,
-    )
-    plan = pl.read_csv(folder / "plan.csv")
-    read = seconds(lambda: read_table(path, options, keys=options.keys, numbers=["y"]), 1)
-    written = seconds(lambda: finish(Options(out=folder / "plan.csv"), plan), 1)
-    row("A Walmart run from CSV", whole)
-    row("... of which reading and writing", read + written)
+
+def starts():
+    first = "import skforecast_hier as s; X = s.make_retail_panel(6, 2, 104); y = X.pop('y'); "
+    first += "s.HierarchicalForecaster(levels=[[]], horizon=8).fit(X, y).forecast()"
+    header("From a cold start", "Seconds")
+    row("The command line's help", seconds(partial(command, "--help")))
+    in_python = partial(subprocess.run, [sys.executable, "-c", first], check=True)
+    row("A forecast of 12 series in Python", seconds(in_python, 2))
+    row("The demo", seconds(partial(command, "demo"), 1))
+    with tempfile.TemporaryDirectory() as folder:
+        pl.read_parquet(DATA / "walmart_weekly.parquet").write_csv(Path(folder, "walmart.csv"))
+        line = "forecast walmart.csv --level store --level dept --horizon 8 --out plan.csv"
+        row("A forecast of Walmart from CSV", seconds(partial(command, line, folder), 1))
 
 
 if __name__ == "__main__":
-    times = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for size in SIZES:
-            for name, interface, job in jobs(*size, Path(folder)):
-                times.setdefault(name, {}).setdefault(interface, []).append(
-                    seconds(job, 2, budget=0.3)
-                )
-        header("Work", *INTERFACES)
-        for name, cells in times.items():
-            row(
-                f"`{name}`",
-                *(
-                    " / ".join(f"{t:.2g}" for t in cells.get(interface, []))
-                    for interface in INTERFACES
-                ),
-            )
-        first = "import skforecast_hier as s; X = s.make_retail_panel(6, 2, 104); y = X.pop('y'); "
-        first += "s.HierarchicalForecaster(levels=[[]], horizon=8).fit(X, y).forecast()"
-        header("From a cold start", "Seconds")
-        row("`--help`", seconds(partial(command, "--help")))
-        row(
-            "A forecast of 12 series, imports included",
-            seconds(partial(subprocess.run, [sys.executable, "-c", first], check=True), 2),
-        )
-        row("`demo`", seconds(partial(command, "demo"), 1))
-        if DATA.is_dir():
-            files(Path(folder))
+    run_parts(features, starts)

@@ -1,6 +1,6 @@
 """Orders: the VN2 contest, Poisson demand against the optimum, replays, and 500,000 series.
 
-    python benchmarks/orders.py [contest] [optimum] [replays] [scale]
+    python benchmarks/orders.py [contest | optimum | replays | scale]
 
 In the contest (Vandeput, 2025), an order placed after week t can be sold from week t + 3. A unit
 left at the end of a week costs 0.2, and a lost sale 1. There are six orders, and weeks 3 to 8 are
@@ -9,13 +9,12 @@ scored.
 
 import sys
 import tracemalloc
-import warnings
 from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from common import DATA, header, row
+from common import DATA, TITLES, header, row, run_parts
 from panels import PANELS
 
 import skforecast_hier as sh
@@ -57,7 +56,7 @@ def our_orders(sales, stock):
 
 
 def contest():
-    header("Weeks before the contest", "`plan_orders`", "The organiser's rule", "Ratio")
+    header("Weeks before the contest", "Our cost", "The cost of the organiser's rule", "Ratio")
     costs = []
     for weeks in 0, 8, 24, 40, 52:
         costs.append([contest_cost(policy, weeks) for policy in (our_orders, organisers_rule)])
@@ -71,20 +70,20 @@ def optimum():
     from tests.orders.poisson import cost_over_optimum
 
     shortages = 1, 4, 9, 19, 39
-    header("Rate", *(f"Shortage {cost}" for cost in shortages))
+    header("Mean demand", *(f"Shortage cost {cost}" for cost in shortages))
     for rate in 0.2, 0.45, 0.6, 1, 2, 5, 10:
-        row(rate, *(f"{cost_over_optimum(rate, 1, cost) - 1:z.1%}" for cost in shortages))
+        row(str(rate), *(f"{cost_over_optimum(rate, 1, cost) - 1:z.1%}" for cost in shortages))
 
 
 def replays():
     header(
         "Panel",
-        "Asked",
-        "Fill rate",
+        "Fill rate asked",
+        "Fill rate reached",
         "Mean stock",
-        "Cover of recent sales",
-        "Cover of the forecast",
-        "A service level",
+        "Stock with cover of recent sales",
+        "Stock with cover of the forecast",
+        "Stock with one service level",
         "Seconds",
     )
     for name in "m5", "frat":
@@ -108,7 +107,7 @@ def replays():
             needed = [np.interp(ours.fill_rate, own.fill_rate, own.mean_stock) for own in others]
             stocks = (f"{stock:,.0f}" for stock in (ours.mean_stock, *needed))
             row(
-                name,
+                TITLES[name],
                 f"{ours.target:.0%}",
                 f"{ours.fill_rate:.1%}",
                 *stocks,
@@ -123,7 +122,7 @@ def scale():
     stock = sales.select("unique_id").unique().with_columns(on_hand=5, due_1=3, due_2=3)
     header(f"{len(stock):,} series", "Seconds", "Memory beyond the forecaster, GB")
     for text, work in {
-        "`forecast`": forecaster.forecast,
+        "The forecast alone": forecaster.forecast,
         "Orders for a fill rate of 98%": lambda: sh.plan_orders(
             forecaster, stock, lead_time=2, fill_rate=0.98
         ),
@@ -141,6 +140,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["contest", "optimum", "replays", "scale"]:
-        globals()[part]()
+    run_parts(contest, optimum, replays, scale)

@@ -1,18 +1,15 @@
 """Plans across time: reconciliation at M5's size, finishing, and the intervals of months.
 
-python benchmarks/plans.py [time] [finishing] [months]
+python benchmarks/plans.py [time | finishing | months]
 """
 
-import multiprocessing
-import sys
-import warnings
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from common import header, peak_gb, row, seconds
+from common import TITLES, header, in_own_process, peak_gb, row, run_parts, seconds
 from panels import PANELS
-from reconciliation import M5_LEVELS, demand, m5_tags, on_arrays
+from reconciliation import M5_LEVELS, demand, m5_tags, method_title, on_arrays
 
 import skforecast_hier as sh
 
@@ -57,13 +54,18 @@ def one_reconciliation(method, nonnegative):
 
 
 def time():
-    header("Method", "Across time, s", "33 separate periods, s", "Ratio", "Peak memory, GB")
+    header(
+        "Method",
+        "Seconds across time",
+        "Seconds as 33 separate periods",
+        "Ratio",
+        "Peak memory, GB",
+    )
     for method in "ols", "wls_struct", "wls_var", "erm":
         for nonnegative in [False, True] if method.startswith("wls") else [False]:
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                together, apart, memory = pool.apply(one_reconciliation, (method, nonnegative))
+            together, apart, memory = in_own_process(one_reconciliation, method, nonnegative)
             cells = [together, apart, together / apart] if apart else ["", together, ""]
-            row(f"`{method}`" + ", ≥ 0" * nonnegative, *cells, memory)
+            row(method_title(method, nonnegative), *cells, memory)
 
 
 def finishing():
@@ -78,17 +80,16 @@ def finishing():
         plan[dates].assign(revenue=1.1 * plan.revenue),
     )
     level = plan.level.to_numpy()
-    finest = plan.level.unique()[-2]
     header(
         "Overrides of each month",
         "Rows",
         "Seconds",
-        "In whole units, s",
+        "Seconds in whole units",
         "Largest miss in whole units",
     )
     for text, overrides in {
         "The total, in money": money[level == "total"],
-        f"Each node of `{finest}`, in money": money[level == finest],
+        "Each item, in money": money[level == "item_id"],
         "Each series, in units": units[level == "bottom"],
     }.items():
         name, started = overrides.columns[-1], perf_counter()
@@ -107,10 +108,8 @@ def months():
         options = {"cv": 8, "quantiles": [0.1, 0.9], "period": "MS"}
         results = sh.backtest(forecaster, sales.drop(columns="y"), sales.y, **options)
         coverage = sh.evaluate(results[results.complete]).coverage
-        row(name, coverage.mean(), coverage.iloc[0], coverage.iloc[-1])
+        row(TITLES[name], coverage.mean(), coverage.iloc[0], coverage.iloc[-1])
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["time", "finishing", "months"]:
-        globals()[part]()
+    run_parts(time, finishing, months)

@@ -30,6 +30,13 @@ PUBLISHED = {
     "rossmann_1W": ("TabPFN-TS", 0.2538, 0.3077, 0.796),
     "walmart": ("Chronos-2", 0.6478, 0.6478, 1.5241),
 }
+TITLES = {
+    "hierarchical_sales_1D": "Pasta, daily",
+    "hierarchical_sales_1W": "Pasta, weekly",
+    "rossmann_1D": "Rossmann, daily",
+    "rossmann_1W": "Rossmann, weekly",
+    "walmart": "Walmart",
+}
 
 
 @dataclass(frozen=True)
@@ -193,7 +200,14 @@ def evaluate(task: Task, forecaster: Callable[[Window], np.ndarray]) -> pd.Serie
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    header("Task", "SQL", "Best published model", "Over its SQL", "Over Chronos-2's", "Seconds")
+    header(
+        "Task",
+        "Our loss",
+        "Best published model",
+        "Ours over its",
+        "Ours over Chronos-2's",
+        "Seconds",
+    )
     ratios = []
     for name in sys.argv[1:] or TASKS:
         best, best_loss, chronos_loss, naive_error = PUBLISHED[name]
@@ -202,5 +216,5 @@ if __name__ == "__main__":
         ours = evaluate(TASKS[name], product)
         ratios.append(ours.sql / best_loss)
         over = f"{ratios[-1]:.3f}", f"{ours.sql / chronos_loss:.3f}"
-        row(name, ours.sql, best, *over, ours.seconds)
-    print(f"\nGeometric mean over each task's best: {geometric_mean(ratios):.3f}")
+        row(TITLES[name], ours.sql, best, *over, ours.seconds)
+    print(f"\nAs a geometric mean, our loss is {geometric_mean(ratios):.3f} of each task's best.")

@@ -1,20 +1,17 @@
 """Time reconciliation beside twiga and hierarchicalforecast, and on other shapes.
 
-    python benchmarks/reconciliation.py [peers] [shapes] [million]
+    python benchmarks/reconciliation.py [peers | shapes | million]
 
 ``peers`` needs the environment of ``requirements-reconciliation.txt``. Every time includes `fit`,
 and starts from a hierarchy that has not been used yet.
 """
 
-import subprocess
-import sys
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import header, peak_gb, row, seconds
+from common import header, in_own_process, peak_gb, row, run_parts, seconds
 
 from skforecast_hier import Hierarchy, ReconcilerTransformer, align, reconcile
 
@@ -24,6 +21,17 @@ M5_LEVELS = {
     **{f"{a}_{b}": [a, b] for a in ("state", "store") for b in ("cat", "dept")},
     "item_state": ["item", "state"],
 }
+METHOD_TITLES = {
+    "ols": "Least squares",
+    "wls_struct": "Structural weights",
+    "wls_var": "Variance weights",
+    "mint_shrink": "Shrunk MinT",
+    "erm": "Empirical risk",
+}
+
+
+def method_title(method, nonnegative=False):
+    return METHOD_TITLES[method] + ", non-negative" * nonnegative
 
 
 def m5_tags(n_items=3049, n_stores=10):
@@ -81,7 +89,6 @@ def peers():
     from scipy import sparse
     from twiga import hierarchy as twiga
 
-    warnings.simplefilter("ignore")
     tags = m5_tags()
     hierarchy = Hierarchy.from_frame(tags, M5_LEVELS)
     base, residuals = demand(hierarchy, 24, 6)
@@ -115,18 +122,18 @@ def peers():
         return MinTraceSparse("wls_struct", **options).fit_predict(S=S, y_hat=base.T)["mean"].T
 
     races = {
-        "`mint_shrink`, long frames, hierarchy built": (our_mint, "twiga", their_mint),
-        "`wls_struct`, arrays": (
+        "Shrunk MinT on long frames": (our_mint, "twiga", their_mint),
+        "Structural weights on arrays": (
             lambda: on_arrays(hierarchy, base),
             "hierarchicalforecast",
             their_wls,
         ),
-        "Exact non-negative `wls_struct`, arrays": (
+        "Non-negative structural weights on arrays": (
             lambda: on_arrays(hierarchy, base, nonnegative=True),
             "hierarchicalforecast",
             lambda: their_wls(nonnegative=True),
         ),
-        "Exact non-negative `mint_shrink`, long frames, hierarchy built": (
+        "Non-negative shrunk MinT on long frames": (
             lambda: our_mint(nonnegative=True),
             "twiga, unconstrained",
             their_mint,
@@ -136,24 +143,24 @@ def peers():
             "twiga, unconstrained",
             lambda: their_mint(their_hard),
         ),
-        "`aggregate`, 24 periods": (
+        "Adding 24 periods up to every node": (
             lambda: replace(hierarchy).aggregate(history),
             "twiga",
             lambda: twiga.aggregate_levels(history, levels, ["y"], **names),
         ),
-        "`align` to store and department": (
+        "Aligning to store and department": (
             lambda: align(read, replace(hierarchy), level=["store", "dept"]),
             "twiga",
             lambda: twiga.align_to_level(bottom, reference, ["store", "dept"], **names),
         ),
     }
-    header("Work", "Ours, s", "Peer", "Peer, s", "Speed-up")
+    header("Work", "Our seconds", "Peer", "Its seconds", "Speed-up")
     for work, (our_work, peer, their_work) in races.items():
         our_time, their_time = seconds(our_work), seconds(their_work)
         row(work, our_time, peer, their_time, their_time / our_time)
     gap = on_arrays(hierarchy, base) - their_wls()
-    print(f"\nLargest difference from hierarchicalforecast's wls_struct: {np.abs(gap).max():.1e}")
-    print(f"Series that are negative without the constraint: {(their_wls() < 0).mean():.1%}")
+    print(f"\nWith structural weights, the two answers differ by at most {np.abs(gap).max():.2g}.")
+    print(f"Without the constraint, {(their_wls() < 0).mean():.1%} of the forecasts are negative.")
 
 
 def shapes():
@@ -178,9 +185,9 @@ def shapes():
     header(
         "Shape",
         "Nodes",
-        "Residual periods",
-        "Ahead",
-        *(f"`{m}`{', ≥ 0' * e}, s" for m, e in variants),
+        "Periods of residuals",
+        "Periods ahead",
+        *(method_title(*variant) for variant in variants),
     )
     for name, (tags, levels, n_past, n_ahead) in cases.items():
         hierarchy = Hierarchy.from_frame(tags, levels)
@@ -193,25 +200,22 @@ def shapes():
         row(name, f"{hierarchy.n_nodes:,}", n_past, n_ahead, *times)
 
 
+def at_size(n_items, n_stores):
+    hierarchy = Hierarchy.from_frame(m5_tags(n_items, n_stores), M5_LEVELS)
+    arguments = (hierarchy, *demand(hierarchy, 24, 6))
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from what is held
+    inputs = peak_gb()
+    free = seconds(lambda: on_arrays(*arguments, method="mint_shrink"))
+    memory = peak_gb() - inputs
+    exact = seconds(lambda: on_arrays(*arguments, method="mint_shrink", nonnegative=True))
+    return f"{hierarchy.n_nodes:,}", free, memory, exact
+
+
 def million():
-    """Run in a process of its own, so that the peak memory is this job's."""
-    subprocess.run([sys.executable, __file__, "growth"], check=True)
-
-
-def growth():
-    header("Nodes", "`mint_shrink`, s", "Over M5's", "Memory beyond the inputs, GB", "With ≥ 0, s")
-    first = None
+    header("Nodes", "Seconds", "Memory beyond the inputs, GB", "Seconds if non-negative")
     for shape in [(3049, 10), (20_000, 50)]:
-        hierarchy = Hierarchy.from_frame(m5_tags(*shape), M5_LEVELS)
-        arguments = (hierarchy, *demand(hierarchy, 24, 6))
-        Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from what is held
-        inputs = peak_gb()
-        free = seconds(lambda a=arguments: on_arrays(*a, method="mint_shrink"))
-        first, memory = first or free, peak_gb() - inputs
-        exact = seconds(lambda a=arguments: on_arrays(*a, method="mint_shrink", nonnegative=True))
-        row(f"{hierarchy.n_nodes:,}", free, free / first, memory, exact)
+        row(*in_own_process(at_size, *shape))
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peers", "shapes", "million"]:
-        {"peers": peers, "shapes": shapes, "million": million, "growth": growth}[part]()
+    run_parts(peers, shapes, million)

@@ -1,16 +1,15 @@
 """What the rules for reading a table cost, how often they warn falsely, and what declaring gains.
 
-python benchmarks/rules.py [time] [alarms] [availability]
+python benchmarks/rules.py [time | alarms | availability]
 """
 
-import sys
 import warnings
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import DATA, header, row, seconds
+from common import DATA, header, row, run_parts, seconds
 from panels import Panel, folds
 
 import skforecast_hier as sh
@@ -30,7 +29,7 @@ VN2 = Panel(
 
 def time() -> None:
     """Fit 50,000 series of 156 weeks with all the rules, and with none."""
-    header("Table", "`fit`, s", "Without any rule, s", "The rules add")
+    header("Table", "Seconds to fit", "Seconds without any rule", "The rules add")
     for name, drop_zeros in {"With its zeros": False, "An export without zeros": True}.items():
         X = sh.make_retail_panel(1000, 50, 156, drop_zeros=drop_zeros)
         y = X.pop("y")
@@ -69,8 +68,8 @@ def alarms() -> None:
     header("Clean tables", "Number", "With a warning")
     quick = {"horizon": 1, "models": [("smoothing", sh.SmoothingModel())], "postprocessor": None}
     for name, tables in {
-        "Poisson": poisson_tables(),
-        "`make_retail_panel`": generated_chains(),
+        "Poisson counts": poisson_tables(),
+        "Generated chains": generated_chains(),
     }.items():
         warned = []
         for table, options in tables:
@@ -83,7 +82,7 @@ def alarms() -> None:
 
 def availability() -> None:
     """Score vn2's weeks in stock from 14 origins with three seeds, with `in_stock` and without."""
-    header("vn2", "WRMSSE", "WAPE", "Bias", "WRMSSE, last four origins")
+    header("Stock-outs", "WRMSSE", "WAPE", "Bias", "WRMSSE of the last four origins")
     origins = list(folds(VN2, 14))
     for name, column in {"Guessed": None, "Declared": "in_stock"}.items():
         scores = []
@@ -108,6 +107,4 @@ def availability() -> None:
 
 
 if __name__ == "__main__":
-    for part in (time, alarms, availability):
-        if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            part()
+    run_parts(time, alarms, availability)

@@ -1,20 +1,17 @@
 """Time and memory on generated chains of 50 stores and 156 weeks.
 
-    python benchmarks/scale.py [local] [cycle] [dask] [SERIES ...]
+    python benchmarks/scale.py [local | cycle | dask]
 
 Each job runs in a process of its own. Its memory includes the table that it was given.
 """
 
-import multiprocessing
 import resource
-import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from common import header, peak_gb, row
+from common import header, in_own_process, peak_gb, row, run_parts
 
 from skforecast_hier import (
     HierarchicalForecaster,
@@ -26,11 +23,7 @@ from skforecast_hier import (
 
 LEVELS = [[], ["region"], ["store"], ["dept"], ["store", "dept"], ["item"]]
 DRIVER_CAP_GB = 2.0
-
-
-def alone(job, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
+PLANNED = "Nodes", "Seconds to fit", "Seconds to forecast", "Seconds in all"
 
 
 def planned(X, y, **options):
@@ -46,13 +39,13 @@ def planned(X, y, **options):
     return f"{forecaster.hierarchy_.n_nodes:,}", fit, total - fit, total, peak_gb()
 
 
-def local(n_series):
+def one_machine(n_series):
     sales = make_retail_panel(n_series // 50, 50, 156)
     y = sales.pop("y")
     return f"{len(y):,}", *planned(sales, y)
 
 
-def cycle(n_series):
+def one_week(n_series):
     """Time a fit, and next week's update and plan from the saved file."""
     table = make_retail_panel(n_series // 50, 50, 156 + 1 + 8)
     last, new = sorted(table["ds"].unique())[155:157]
@@ -95,29 +88,28 @@ def driver(folder, address):
         return planned(sales.drop(columns="y"), sales.y, partition_by="region")
 
 
-if __name__ == "__main__":
-    parts = [word for word in sys.argv[1:] if not word.isdigit()] or ["local", "cycle", "dask"]
-    columns = ["Nodes", "`fit`, s", "`forecast`, s", "Total, s"]
-    if "local" in parts:
-        header("Series", "Rows", *columns, "Peak memory, GB")
-        for n_series in [int(word) for word in sys.argv[1:] if word.isdigit()] or [50_000, 500_000]:
-            row(f"{n_series:,}", *alone(local, n_series))
-    if "cycle" in parts:
-        steps = ["Fit, s", "Save, s", "File, MB", "Load, s", "Update, s", "Plan, s"]
-        header("Series", *steps, "The last three, over the fit")
-        runs = sorted((alone(cycle, 50_000) for _ in range(3)), key=lambda run: run[-1])
-        row("50,000", *runs[1])
-    if "dask" in parts:
-        from distributed import LocalCluster
+def local():
+    header("Series", "Rows", *PLANNED, "Peak memory, GB")
+    for n_series in 50_000, 500_000:
+        row(f"{n_series:,}", *in_own_process(one_machine, n_series))
 
-        header("Rows", "In memory, GB", "Driver's cap, GB", *columns, "Driver's peak, GB")
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            LocalCluster(n_workers=2, **options) as cluster,
-        ):
-            row(
-                *alone(write_chain, folder),
-                DRIVER_CAP_GB,
-                *alone(driver, folder, cluster.scheduler_address),
-            )
+
+def cycle():
+    steps = "Fit", "Save", "File, MB", "Load", "Update", "Plan"
+    header("Series", *steps, "The last three over the fit")
+    runs = sorted((in_own_process(one_week, 50_000) for _ in range(3)), key=lambda run: run[-1])
+    row("50,000", *runs[1])
+
+
+def dask():
+    from distributed import LocalCluster
+
+    header("Rows", "Size in memory, GB", "Driver's cap, GB", *PLANNED, "Driver's peak, GB")
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with tempfile.TemporaryDirectory() as folder, LocalCluster(n_workers=2, **options) as cluster:
+        size = in_own_process(write_chain, folder)
+        row(*size, DRIVER_CAP_GB, *in_own_process(driver, folder, cluster.scheduler_address))
+
+
+if __name__ == "__main__":
+    run_parts(local, cycle, dask)

@@ -1,19 +1,17 @@
 """The cost of MOLS and HEFS, MOLS against other selectors, and both inside the forecaster.
 
-    python benchmarks/selection.py [speed] [selectors] [bounds] [forecaster]
+    python benchmarks/selection.py [speed | selectors | bounds | forecaster]
 
 ``speed`` needs the environment of ``requirements-forecasting.txt``. For accuracy on the papers'
 kind of tables, see tables.py.
 """
 
 import random
-import sys
 import tracemalloc
-import warnings
 
 import numpy as np
 from accuracy import scored
-from common import header, row, seconds
+from common import TITLES, header, row, run_parts, seconds
 from lightgbm import LGBMRegressor
 from panels import PANELS, folds
 from scipy.stats import rankdata
@@ -58,13 +56,19 @@ def deap_search(X, y):
 
 
 def speed():
-    header("Table", "DEAP, s", "`from_paper()`, s", "`MOLSSelector()`, s", "Speed-up")
+    header(
+        "Table",
+        "Seconds with DEAP",
+        "Ours, as published",
+        "Ours, by default",
+        "Speed-up by default",
+    )
     for name, table in mols_sources().items():
         times = [
             seconds(lambda f=f, t=table: f(*t), budget=1)
             for f in (deap_search, MOLSSelector.from_paper().fit, MOLSSelector().fit)
         ]
-        row(name, *times, times[0] / times[2])
+        row(TITLES[name], *times, times[0] / times[2])
 
 
 def selectors():
@@ -78,16 +82,16 @@ def selectors():
     mlp = TransformedTargetRegressor(
         make_pipeline(StandardScaler(), network), transformer=StandardScaler()
     )
-    header("Table", "Selector", "Columns", "Seconds", "Ridge's MAE", "MLP's MAE")
+    header("Table", "Selector", "Columns", "Seconds", "Error of a ridge", "Error of a network")
     for name, (X, y) in mols_sources().items():
         train, reference = slice(int(0.75 * len(y))), holdout_mae(ridge(), X, y)
         k = MOLSSelector().fit(X[train], y[train]).get_support().sum()
         choices = {
-            "none": SelectKBest(f_regression, k="all"),
-            "`from_paper()`": MOLSSelector.from_paper(),
-            "`MOLSSelector()`": MOLSSelector(),
-            "`SelectKBest`": SelectKBest(f_regression, k=k),
-            "`SequentialFeatureSelector`": SequentialFeatureSelector(
+            "None": SelectKBest(f_regression, k="all"),
+            "MOLS as published": MOLSSelector.from_paper(),
+            "MOLS by default": MOLSSelector(),
+            "The best single columns": SelectKBest(f_regression, k=k),
+            "Forward selection": SequentialFeatureSelector(
                 LinearRegression(), n_features_to_select=k, cv=TimeSeriesSplit(3)
             ),
         }
@@ -102,24 +106,29 @@ def selectors():
                 holdout_mae(ridge(), kept, y),
                 np.mean([holdout_mae(n, kept, y) for n in networks]),
             )
-            row(name, label, kept.shape[1], time, *(error / reference for error in errors))
+            row(TITLES[name], label, kept.shape[1], time, *(error / reference for error in errors))
 
 
 def bounds():
     rng = np.random.default_rng(0)
-    header("Estimator", "Shape", "Seconds", "Memory over the input, GB")
+    header("Estimator", "Rows by columns", "Seconds", "Memory over the input, GB")
+    regressors = {
+        "LightGBM": LGBMRegressor(verbosity=-1),
+        "HEFS, finding its groups": HEFSRegressor(),
+        "HEFS, given its groups": HEFSRegressor((10, 20)),
+    }
     for shape, models in {
-        (1_000_000, 100): [MOLSSelector()],
-        (730, 20_688): [MOLSSelector()],
-        (1_000_000, 30): [LGBMRegressor(verbosity=-1), HEFSRegressor(), HEFSRegressor((10, 20))],
+        (1_000_000, 100): {"MOLS": MOLSSelector()},
+        (730, 20_688): {"MOLS": MOLSSelector()},
+        (1_000_000, 30): regressors,
     }.items():
         X = rng.normal(size=shape)
         y = X[:, 0] + np.abs(X[:, 1]) * X[:, 2] + np.sin(X[:, 12]) + rng.normal(size=len(X))
-        for model in models:
+        for title, model in models.items():
             tracemalloc.start()
             time = seconds(lambda m=model, t=(X, y): m.fit(*t), repeats=1)
             row(
-                f"`{model}`",
+                title,
                 f"{shape[0]:,} by {shape[1]:,}",
                 time,
                 tracemalloc.get_traced_memory()[1] / 1e9,
@@ -129,9 +138,9 @@ def bounds():
 
 def forecaster():
     estimators = {
-        "`DemandRegressor`": DemandRegressor(),
-        "`MOLSSelector`, then `DemandRegressor`": make_pipeline(MOLSSelector(), DemandRegressor()),
-        "`HEFSRegressor`": HEFSRegressor(),
+        "Boosted trees": DemandRegressor(),
+        "MOLS, then boosted trees": make_pipeline(MOLSSelector(), DemandRegressor()),
+        "HEFS": HEFSRegressor(),
     }
     header("Panel", "Estimator", "WRMSSE", "WAPE", "Bias")
     for name in ("walmart", "m5"):
@@ -148,10 +157,8 @@ def forecaster():
                 return model.fit(fold.train.drop(columns="y"), fold.train.y).predict(fold.future)
 
             result = scored(forecast, panel_folds)
-            row(name, label, result.wrmsse, result.wape, f"{result.bias:+.1%}")
+            row(TITLES[name], label, result.wrmsse, result.wape, f"{result.bias:+.1%}")
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["speed", "selectors", "bounds", "forecaster"]:
-        {"speed": speed, "selectors": selectors, "bounds": bounds, "forecaster": forecaster}[part]()
+    run_parts(speed, selectors, bounds, forecaster)

@@ -1,6 +1,6 @@
 """A retailer's three studies of LightGBM on weekly sales, repeated on M5 and Walmart.
 
-    python benchmarks/studies.py
+    python benchmarks/studies.py [m5 | walmart | tuned_pipeline | power]
 
 Each variant is a Pipeline that is trained on a random sample of whole series, over the last three
 years, and forecasts their last 8 weeks. Cells are WAPE (bias), in percent.
@@ -8,7 +8,7 @@ years, and forecasts their last 8 weeks. Cells are WAPE (bias), in percent.
 
 import numpy as np
 import pandas as pd
-from common import header, row, seconds
+from common import TITLES, header, row, run_parts, seconds
 from panels import PANELS
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -78,7 +78,7 @@ def tuned_pipeline():
         past = wide[: -panel.horizon].ffill().fillna(0)
         repeated = past.iloc[np.arange(panel.horizon) % panel.season - panel.season]
         naive = sh.wape(wide[-panel.horizon :], repeated)
-        row(name, sh.wape(test.y, forecast), f"{sh.bias(test.y, forecast):+.1%}", naive)
+        row(TITLES[name], sh.wape(test.y, forecast), f"{sh.bias(test.y, forecast):+.1%}", naive)
 
 
 def study(name, price):
@@ -86,7 +86,7 @@ def study(name, price):
     train, test = (
         sales.iloc[rows] for rows in next(sh.PanelTimeSeriesSplit(1, horizon=HORIZON).split(sales))
     )
-    header(name, "Rounds", "Power", "All", "Class A", "Class B", "Class C")
+    header(TITLES[name], "Rounds", "Power", "All", "Class A", "Class B", "Class C")
     for label, model in variants(price).items():
         results = test.assign(forecast=model.fit(train.drop(columns="y"), train.y).predict(test))
         scores = pd.concat(
@@ -101,14 +101,21 @@ def study(name, price):
         row(label, booster.best_iteration_, booster.power_, *cells)
 
 
-if __name__ == "__main__":
+def m5():
     study("m5", "sell_price")
+
+
+def walmart():
     study("walmart", None)
-    tuned_pipeline()
+
+
+def power():
     rng = np.random.default_rng(0)
     mean = rng.lognormal(0, 1, 10_000_000)
     y = rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean))
-    print(
-        "\nestimate_tweedie_power on ten million rows: "
-        f"{seconds(lambda: sh.estimate_tweedie_power(y, mean), 1):.1f} s"
-    )
+    time = seconds(lambda: sh.estimate_tweedie_power(y, mean), 1)
+    print(f"\nEstimating the Tweedie power from ten million rows takes {time:.1f} seconds.")
+
+
+if __name__ == "__main__":
+    run_parts(m5, walmart, tuned_pipeline, power)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from skforecast_hier._lazy import lazy_exports
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "datasets": ["make_retail_panel"],

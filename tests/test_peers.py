@@ -117,7 +117,8 @@ def test_agreement_with_hierarchicalforecast_on_tourism(real_data):
 
 def test_the_manuals_ets_and_recursive_models_join_the_blend():
     page, namespace = ROOT / "docs/models.md", {}
-    for block in [blocks(page, "python")[0], *blocks(page, "py")]:
+    exec(blocks(page, "python")[0], namespace)
+    for block in blocks(page, "py"):
         assert len([line for line in block.splitlines() if line]) <= 8
         exec(block, namespace)
         name = list(namespace["forecaster"].blend_)[-1]
@@ -125,7 +126,7 @@ def test_the_manuals_ets_and_recursive_models_join_the_blend():
         result = namespace["forecaster"].forecast_result()
         assert sh.wape(result.series_forecast, result.model_forecasts[name]) < 0.25
         namespace.setdefault("joined", []).append(name)
-    assert namespace["joined"][1:] == ["ets", "recursive"]
+    assert namespace["joined"] == ["ets", "recursive"]
 
 
 @pytest.mark.parametrize("method", ["ols", "wls_struct"])

@@ -38,7 +38,7 @@ def _as_option(mention: Mention) -> str:
         ((name, value),) = mention.values[0].items()
         if isinstance(value, Mapping):
             ((column, kind),) = value.items()
-            return f"--kind {column}={'KIND' if kind is ... else kind}"
+            return f"--kind {column}={kind}"
         return f"--rule {name}={str(value).lower()}"
     if mention.name not in _OPTIONS:
         return mention.python

@@ -11,6 +11,9 @@ from skforecast_hier.forecasting._ensemble import START_TERM
 from skforecast_hier.forecasting._forecaster import as_result
 from skforecast_hier.forecasting._source import BASELINE_TERM
 
+#: A term under this share of the base forecast is rounding noise, and joins the first term.
+_NEGLIGIBLE = 1e-6
+
 
 def explain_forecast(
     forecaster: HierarchicalForecaster | ForecastResult,
@@ -76,11 +79,9 @@ def explain_forecast(
         "closures and launches": summed - sum(amounts.values()),
         "aggregate's own model": base - summed,
     }
-    amounts = {
-        name: value
-        for name, value in amounts.items()
-        if name == first or abs(value) > 1e-9 * abs(base)
-    }
+    for name in list(amounts)[1:]:
+        if abs(amounts[name]) <= _NEGLIGIBLE * abs(base):
+            amounts[first] += amounts.pop(name)
     amounts |= {"base forecast": 0.0, "reconciliation": forecast - base, "forecast": 0.0}
     values = np.array(list(amounts.values()))
     columns = {

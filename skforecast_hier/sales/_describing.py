@@ -50,13 +50,13 @@ def covariate_findings(
         message = f"The covariate {name!r} is " + (
             "the same throughout each series" if covariate.is_attribute else _ABSENT[covariate.kind]
         )
-        if covariate.shared:
+        if covariate.shared and not covariate.is_attribute:
             message += ". It is the same for every series on a date"
         if covariate.spelling.is_flag:
             message += ". It has {!r} for off and {!r} for on".format(*covariate.spelling.words)  # type: ignore[misc]
         if covariate.draws is not None:
             message += ". It is known only where something sold, and drawn at random elsewhere"
-        message += ". To change that, pass " + rule("covariate_kinds", {name: ...}) + "."
+        message += ". To change that, pass " + rule("covariate_kinds", {name: "KIND"}) + "."
         found.append(Finding("covariate", None, None, None, message))
         if check_hindsight and name not in vouched and _follows_the_sales(covariate, panel):
             message = (
