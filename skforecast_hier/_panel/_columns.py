@@ -282,21 +282,28 @@ def gather(column: Column, rows: Ints) -> Column:
     return column[np.append(np.arange(len(column)), 0)].shift(1)[rows + 1]
 
 
-def new_frame(columns: Mapping[str, Any], backend: Backend = None) -> Frame:
-    """Assemble arrays, coded columns and columns into a frame of the library `backend`."""
-    backend = backend or default_backend()
+def new_frame(columns: Mapping[str, Any], backend: Backend = None, keep_nan: bool = False) -> Frame:
+    """Assemble arrays, coded columns and columns into a frame of the library `backend`.
+
+    An array's NaN becomes the library's empty value, which in polars is null. Features are about to
+    be arrays again, so they `keep_nan`.
+    """
+    library = nw.Implementation.from_backend(backend := backend or default_backend())
+    keep_nan |= library.is_pandas_like()
 
     def native(values: Any) -> Any:
         if isinstance(values, Coded):
             values = values.write(backend)
         elif not isinstance(values, nw.Series):
             values = new_column(np.asarray(values), backend)
+            if values.dtype.is_float() and not keep_nan:
+                values = values.fill_nan(None)
         return nw.maybe_reset_index(values).to_native()
 
     has_text = any(isinstance(v, Coded) and len(v.codes) > 50_000 for v in columns.values())
     natives = in_threads(native, columns.values(), parallel=has_text)
     named = dict(zip(columns, natives, strict=True))
-    if (library := nw.Implementation.from_backend(backend)).is_pandas():  # narwhals would copy
+    if library.is_pandas():  # narwhals would copy
         return library.to_native_namespace().DataFrame(named, copy=False)
     return nw.from_dict(named, backend=backend).to_native()
 

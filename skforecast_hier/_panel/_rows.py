@@ -228,7 +228,7 @@ class Rows:
             f"what a fit up to {self.calendar.show(end - 1)} with "
             + parameter("horizon", horizon)
             + " can see",
-            "Drop the row, or fit with other dates or a longer horizon.",
+            "Keep only the rows of those dates, or fit with other dates or a longer horizon.",
         )
 
     def check_some_known(self, n_known: int) -> None:

@@ -152,9 +152,7 @@ def _plan(
     options, assortment = inputs.options, assortment_of(forecaster)
     check_nothing_is_lost(options.save, forecaster)
     with working("Forecasting"):
-        result = forecaster.forecast_result(
-            future, overrides=inputs.overrides(forecaster.hierarchy_)
-        )
+        result = inputs.forecast(forecaster, future)
         plan = result.to_frame(
             options.probabilities,
             options.whole_units,

@@ -109,9 +109,7 @@ def order(options: Options) -> None:
     with working("Reading"):
         stock, future = inputs.stock(columns), inputs.future(names(inputs.options.covariates))
     with working("Ordering"):
-        result = forecaster.forecast_result(
-            future, overrides=inputs.overrides(forecaster.hierarchy_)
-        )
+        result = inputs.forecast(forecaster, future)
         stock = _known_series(stock, result.hierarchy, inputs)
         orders = plan_orders(result, stock, **given)  # type: ignore[arg-type]
     assortment = assortment_of(forecaster)

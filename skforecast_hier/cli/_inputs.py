@@ -9,13 +9,15 @@ from typing import Any
 
 import polars as pl
 
-from skforecast_hier._panel import END, as_list, listing
+from skforecast_hier._panel import END, Rows, as_list, as_table, listing
 from skforecast_hier._wording import parameter
 from skforecast_hier.cli._findings import Remark
 from skforecast_hier.cli._nodes import labelled, open_nodes, read_nodes
 from skforecast_hier.cli._options import Options, names
 from skforecast_hier.cli._reading import as_polars, open_table, read_table
 from skforecast_hier.cli._source import Source, plain_name
+from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
+from skforecast_hier.forecasting._forecaster import assortment_of, reach_of
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.sales import SalesDataWarning, aggregate_transactions
 from skforecast_hier.sales._transactions import trading_days
@@ -165,6 +167,28 @@ class Inputs:
         )
         unplanned = [name for name in covariates if name not in self.planned]
         return future.with_columns(pl.lit(None, pl.Float64).alias(name) for name in unplanned)
+
+    def forecast(
+        self, forecaster: HierarchicalForecaster, future: pl.DataFrame | None
+    ) -> ForecastResult:
+        """Forecast with the overrides, and with those rows of the `future` that are in reach.
+
+        So one calendar of promotions serves week after week. One with no row in reach is refused.
+        """
+        if future is not None:
+            past = assortment_of(forecaster)
+            calendar = past.calendar.shifted(past.n_periods)
+            step = Rows.read_dates(as_table(future), [], self.options.time, calendar).period
+            is_due = (step >= 0) & (step < reach_of(forecaster))
+            if is_due.any() and not is_due.all():
+                message = (
+                    f"{self.options.future} has {(~is_due).sum():,} rows for other periods than "
+                    f"{calendar.show(0)} to {calendar.show(reach_of(forecaster) - 1)}, which this "
+                    "plan does not use."
+                )
+                self.remarks.append(Remark("outside_the_horizon", message, 1, False))
+                future = future.filter(is_due)
+        return forecaster.forecast_result(future, overrides=self.overrides(forecaster.hierarchy_))
 
     @cached_property
     def _override_rows(self) -> pl.DataFrame | None:

@@ -24,7 +24,7 @@ def scores(results: pl.DataFrame, by: str) -> pl.DataFrame:
     if by == "selling_class":
         results = results.filter(pl.col("level") == results["level"][-1])
     models = [name for name in ("forecast", _NAIVE) if name in results.columns]
-    table = evaluate(results, by=by, models=models).fill_nan(None)
+    table = evaluate(results, by=by, models=models)
     ours, naive = (table.filter(pl.col("model") == name) for name in ("forecast", _NAIVE))
     if len(naive):
         ours = ours.with_columns(naive_wape=naive["wape"], naive_wrmsse=naive["wrmsse"])

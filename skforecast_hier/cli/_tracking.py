@@ -47,7 +47,7 @@ def track(options: Options) -> None:
             label=str(options.label),
             return_exceptions=True,
         )
-    tracked, exceptions = as_polars(tracked).fill_nan(None), as_polars(exceptions)
+    tracked, exceptions = as_polars(tracked), as_polars(exceptions)
     if remarks := [remark for remark in inputs.remarks if remark.is_material]:
         print_findings(remarks)
     tracked = tracked if "level" in tracked.columns else tracked.with_columns(level=pl.lit("all"))

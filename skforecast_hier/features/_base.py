@@ -202,7 +202,7 @@ class PanelFeatures(TransformerMixin, BaseEstimator):
         return in_blocks(self.transform_panel, panel, examples)
 
     def _output(self, table: Table, rows: Rows, text: dict[str, Coded]) -> Frame:
-        frame = new_frame(self._columns(table, rows, text), table.implementation)
+        frame = new_frame(self._columns(table, rows, text), table.implementation, keep_nan=True)
         return with_index_of(frame, table.to_native())
 
     def __sklearn_is_fitted__(self) -> bool:

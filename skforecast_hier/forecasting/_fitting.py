@@ -82,6 +82,12 @@ class FittedHierarchy:
                 aggregates = FittedPartition.fit(sales, settings.aggregates, task, holdout)
         return cls._calibrate(settings, task, holdout, assortment, aggregates)
 
+    @property
+    def reach(self) -> int:
+        """The number of steps that a future may have: the horizon, and closed periods before it."""
+        horizon = self.settings.horizon
+        return horizon + self.assortment.n_closed_next(self.task.horizon - horizon)
+
     def update(self, assortment: Assortment) -> Self:
         """Take the assortment after an update, without training again."""
         settings = self.settings

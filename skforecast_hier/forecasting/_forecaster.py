@@ -634,6 +634,11 @@ def assortment_of(forecaster: HierarchicalForecaster) -> Assortment:
     return forecaster._fitted.assortment
 
 
+def reach_of(forecaster: HierarchicalForecaster) -> int:
+    """Give the number of steps for which a fitted forecaster takes rows of ``X_future``."""
+    return forecaster._fitted.reach
+
+
 def as_result(source: Any, X_future: Frame) -> ForecastResult:
     """Forecast with a fitted forecaster, unless `source` is its result already."""
     if isinstance(source, HierarchicalForecaster):

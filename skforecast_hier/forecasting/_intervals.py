@@ -6,7 +6,7 @@ Beyond any Poisson noise, the variance of a cell is::
 
 The noise is from the node's own smoothing errors, and moves in a line from the first step to the
 last. An aggregate's includes the shocks that its series share. The factor is what scored best on
-the holdout. A young node gets more.
+the holdout. A young node gets more. Nodes that hold the very same series share one distribution.
 
 References
 ----------
@@ -159,7 +159,8 @@ class Spread:
 
     def lasting_share(self, hierarchy: Hierarchy, noise: NodeNoise) -> Floats:
         """Give the share of each node's variance, beyond any Poisson noise, that lasts."""
-        return np.minimum(noise.lasting_share * np.take(self.persistence, hierarchy.is_series), 1)
+        shares = noise.lasting_share * np.take(self.persistence, hierarchy.is_series)
+        return np.minimum(shares, 1)[_finest_twins(hierarchy)]
 
     def distribution(
         self, hierarchy: Hierarchy, noise: NodeNoise, forecast: Floats, added: Floats
@@ -167,7 +168,10 @@ class Spread:
         """Give that of each step and node, given the variance that effects add."""
         raw, kind = self._raw(hierarchy, noise, forecast, np.arange(len(forecast)), added)
         scaled = replace(raw, excess=raw.excess * self.factors.flat[kind] ** 2)
-        return replace(scaled, excess=scaled.excess + noise.youth * scaled.variance)
+        excess, twin = scaled.excess + noise.youth * scaled.variance, _finest_twins(hierarchy)
+        return Distribution(
+            forecast, excess[:, twin], noise.is_whole[twin], noise.is_poisson[twin], self.power
+        )
 
     def _raw(
         self, hierarchy: Hierarchy, noise: NodeNoise, forecast: Floats, steps: Ints, added: Floats
@@ -180,6 +184,18 @@ class Spread:
         kind = np.digitize(ratio(np.sqrt(raw.variance), forecast, 0), _CV_CLASSES) * is_demand
         kind[:, hierarchy.n_aggregates :] += len(_CV_CLASSES) + 1
         return raw, kind
+
+
+def _finest_twins(hierarchy: Hierarchy) -> Ints:
+    """Give for each node the last one that holds the same series, which is mostly itself.
+
+    Each series gets a random 64-bit number, and the sum of those identifies a set of series.
+    """
+    members = hierarchy.summing_matrix
+    numbers = np.random.default_rng(0).integers(2**64, size=hierarchy.n_series, dtype=np.uint64)
+    sums = np.add.reduceat(numbers[members.indices], members.indptr[:-1])
+    _, from_end, which = np.unique(sums[::-1], return_index=True, return_inverse=True)
+    return (hierarchy.n_nodes - 1 - from_end)[which[::-1]]
 
 
 def _factor_losses(cells: Distribution, actual: Floats) -> Floats:

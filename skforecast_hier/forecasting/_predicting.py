@@ -71,12 +71,12 @@ def predict(fitted: FittedHierarchy, X: Frame, elsewhere: Frame, hindsight: bool
     `elsewhere` may hold base forecasts for some nodes, which then replace ours.
     """
     assortment, horizon = fitted.assortment, fitted.settings.horizon
-    n_spare, backend = fitted.task.horizon - horizon, assortment.hierarchy.backend
+    n_steps, backend = fitted.reach, assortment.hierarchy.backend
     if is_distributed(X) and not hindsight:
-        future = read_future_on_workers(assortment, X, horizon, n_spare)
+        future = read_future_on_workers(assortment, X, horizon, n_steps)
     else:
         X = X.compute() if is_distributed(X) else X
-        future = read_future(assortment, X, horizon, n_spare, hindsight)
+        future = read_future(assortment, X, horizon, n_steps, hindsight)
         backend = backend if X is None else as_table(X).implementation
     return _forecast(fitted, future, elsewhere, backend)
 
@@ -121,10 +121,12 @@ def _forecast(
     again = partial(_forecast, fitted, elsewhere=elsewhere, backend=backend)
     source = Source(fitted, future, found.by_model, again)
     is_shut = (np.isnan(base[:, series]) | (added < 0)) & (forecast == 0)
+    # An aggregate's own forecast may be less than what its series hand over to their successors.
+    least = -np.inf if fitted.task.signed else 0
     result = ForecastResult(
         hierarchy=hierarchy,
         forecast=hierarchy.sum_up(forecast),
-        base_forecast=zero_filled(base) + hierarchy.sum_up(added),
+        base_forecast=np.maximum(zero_filled(base) + hierarchy.sum_up(added), least),
         model_forecasts=dict(
             zip(settings.series.models, found.by_model[:, : len(base)] * effect, strict=True)
         ),

@@ -11,7 +11,7 @@ from skforecast_hier.forecasting._ensemble import START_TERM
 from skforecast_hier.forecasting._forecaster import as_result
 from skforecast_hier.forecasting._source import BASELINE_TERM
 
-#: A term under this share of the base forecast is rounding noise, and joins the first term.
+#: A term under this share of the base forecast is rounding noise, and is not listed.
 _NEGLIGIBLE = 1e-6
 
 
@@ -134,10 +134,11 @@ def forecast_drivers(
     total = np.abs(terms.pop(START_TERM if detail else BASELINE_TERM, 0)).sum() or 1
     effects = dict(
         sorted(
-            ((name, np.abs(v).sum() / total) for name, v in terms.items() if v.any()),
+            ((name, np.abs(v).sum() / total) for name, v in terms.items()),
             key=lambda item: -item[1],
         )
     )
+    effects = {name: effect for name, effect in effects.items() if effect > _NEGLIGIBLE}
     columns = {
         "term": np.array(list(effects), dtype=object),
         "effect": np.array(list(effects.values())),

@@ -51,6 +51,11 @@ def grouped_bars(ax: Any, groups: list[str], bars: dict[str, Any]) -> None:
     ax.invert_yaxis()
 
 
+def legend_below(ax: Any) -> None:
+    """Put the legend in one row, clear of the dates and their year whatever the axes' size."""
+    ax.legend(frameon=False, ncols=5, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3)
+
+
 def plain(text: object) -> str:
     """Keep matplotlib from reading a user's name as a formula."""
     return str(text).replace("$", r"\$")

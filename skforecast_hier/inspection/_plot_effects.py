@@ -9,7 +9,15 @@ from skforecast_hier._typing import Array, Floats, Frame
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
 from skforecast_hier.forecasting._forecaster import as_result
 from skforecast_hier.inspection._account import step_of
-from skforecast_hier.inspection._display import BLUE, GREY, ORANGE, Display, concise_dates, plain
+from skforecast_hier.inspection._display import (
+    BLUE,
+    GREY,
+    ORANGE,
+    Display,
+    concise_dates,
+    legend_below,
+    plain,
+)
 from skforecast_hier.inspection._plot_forecasts import node_history
 
 
@@ -81,7 +89,7 @@ class UpliftDisplay(Display):
             top=1.05 * max(np.nanmax(self.history, initial=1e-9), (self.baseline + gain).max())
         )
         ax.set_title(plain(self.node))
-        ax.legend(frameon=False, ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.1))
+        legend_below(ax)
         concise_dates(ax, self.dates)
 
 

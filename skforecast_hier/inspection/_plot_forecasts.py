@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from skforecast_hier._panel import as_table
-from skforecast_hier._typing import Array, Floats, Frame
+from skforecast_hier._typing import Array, Floats, Frame, Mask
 from skforecast_hier.forecasting import ForecastResult, HierarchicalForecaster
-from skforecast_hier.forecasting._forecaster import assortment_of
-from skforecast_hier.inspection._account import explain_forecast
+from skforecast_hier.forecasting._forecaster import as_result, assortment_of
+from skforecast_hier.inspection._account import explain_forecast, step_of
 from skforecast_hier.inspection._display import (
     BLUE,
     GREY,
@@ -17,6 +17,7 @@ from skforecast_hier.inspection._display import (
     Display,
     concise_dates,
     grouped_bars,
+    legend_below,
     plain,
 )
 from skforecast_hier.metrics import evaluate
@@ -38,6 +39,9 @@ def node_history(
 class ForecastDisplay(Display):
     """A node's history, its forecast and an interval.
 
+    A cross marks a period in which most of the node's series count as unobserved, such as a
+    stock-out, a closure or a spike.
+
     Examples
     --------
     >>> from skforecast_hier import HierarchicalForecaster, make_retail_panel
@@ -51,6 +55,7 @@ class ForecastDisplay(Display):
     node: str
     dates: Array
     history: Floats
+    is_set_aside: Mask
     forecast: Floats
     base_forecast: Floats
     interval: Floats
@@ -88,11 +93,18 @@ class ForecastDisplay(Display):
         at, dates, history = node_history(forecaster, result, node, n_periods)
         columns = result.columns([(1 - coverage) / 2, (1 + coverage) / 2])
         forecast, base, *interval = (values[:, at] for values in columns.values())
-        return cls(node, dates, history, forecast, base, np.array(interval), coverage).plot(ax)
+        flags = assortment_of(forecaster).set_aside(len(history))
+        members = result.hierarchy.series_under(at)
+        is_set_aside = 2 * flags[members[members < len(flags)]].sum(axis=0) > len(members)
+        shown = history, is_set_aside, forecast, base, np.array(interval)
+        return cls(node, dates, *shown, coverage).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         past, ahead = np.split(self.dates, [len(self.history)])
-        ax.plot(past, self.history, color=GREY, linewidth=1.2, label="sales")
+        if not np.isnan(self.history).all():
+            ax.plot(past, self.history, color=GREY, linewidth=1.2, label="sales")
+        if (aside := self.is_set_aside).any():
+            ax.plot(past[aside], self.history[aside], "x", color="crimson", label="set aside")
         ax.fill_between(
             ahead,
             *self.interval,
@@ -104,7 +116,7 @@ class ForecastDisplay(Display):
         ax.plot(ahead, self.base_forecast, color=ORANGE, linestyle=":", label="base forecast")
         ax.plot(ahead, self.forecast, color=BLUE, marker=".", label="forecast")
         ax.set_title(plain(self.node))
-        ax.legend(frameon=False, ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.1))
+        legend_below(ax)
         concise_dates(ax, self.dates)
 
 
@@ -157,10 +169,9 @@ class ExplanationDisplay(Display):
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default, on a new figure.
         """
-        display = cls(
-            explain_forecast(forecaster, node, date, X_future, detail=detail), max_terms
-        ).plot(ax)
-        display.ax_.set_title(plain(node))
+        result = as_result(forecaster, X_future)
+        display = cls(explain_forecast(result, node, date, detail=detail), max_terms).plot(ax)
+        display.ax_.set_title(plain(f"{node}, {result.rows.calendar.show(step_of(result, date))}"))
         return display
 
     def _draw(self, ax: Any) -> None:
@@ -170,19 +181,16 @@ class ExplanationDisplay(Display):
         if rest := middle[self.max_terms :]:
             middle[self.max_terms :] = [(f"{len(rest)} others", sum(amount for _, amount in rest))]
         total, terms = 0.0, [first, *middle, base, change, last]
+        decimals = 1 if abs(first[1]) >= 100 else 2
         for row, term in enumerate(terms):
             total += (amount := term[1])
             if term in (first, base, last):
                 ax.plot(total, row, "D", color=GREY)
-                ax.annotate(
-                    f"{total:,.{0 if abs(total) >= 100 else 2}f}",
-                    (total, row),
-                    (7, 0),
-                    textcoords="offset points",
-                    va="center",
-                )
+                text, right = f"{total:,.{decimals}f}", total
             else:
                 ax.barh(row, amount, left=total - amount, color=BLUE if amount > 0 else ORANGE)
+                text, right = f"{amount:+z,.{decimals}f}", max(total, total - amount)
+            ax.annotate(text, (right, row), (7, 0), textcoords="offset points", va="center")
         ax.set_yticks(range(len(terms)), [plain(name) for name, _ in terms])
         ax.use_sticky_edges = False
         ax.margins(x=0.15)

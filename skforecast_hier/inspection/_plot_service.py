@@ -15,7 +15,7 @@ _STYLES = {
     "fill_rate": ("orders for a fill rate", ORANGE, "{:.0%}", (-5, 4)),
     "cost": ("orders for the least cost", "black", "", (0, 0)),
     "periods_of_cover": ("periods of recent sales", GREY, "{:g}", (5, -11)),
-    "periods_of_forecast": ("periods of the forecast", "#c3c7cf", "", (0, 0)),
+    "periods_of_forecast": ("periods of the forecast", "#a3a9b5", "{:g}", (5, -11)),
 }
 
 

@@ -69,7 +69,8 @@ def evaluate(
     models : str or list of str, default="forecast"
         The columns to score. A backtest also has ``"base_forecast"`` and ``"seasonal_naive"``.
     baseline : str, optional
-        A column whose scores are subtracted from each model's.
+        A column whose scores are subtracted from each model's, so that a negative error is a gain.
+        The scores of quantiles stay as they are.
     history : DataFrame, optional
         The nodes' past sales, as from :meth:`Hierarchy.aggregate`. The scaled errors and the
         selling classes need it, unless `forecasts` comes from :func:`backtest`.

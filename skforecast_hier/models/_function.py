@@ -13,7 +13,6 @@ from skforecast_hier._panel import (
     as_table,
     is_frame,
     listing,
-    new_column,
     new_frame,
     positions,
     to_floats,
@@ -95,7 +94,7 @@ def _past_frame(history: History, net_of_effects: bool) -> Frame:
         history.sales if net_of_effects else history.raw_sales,
     )
     columns = history.cell_columns(series, period)
-    columns["y"] = new_column(sales[series, period], history.calendar.backend).fill_nan(None)
+    columns["y"] = sales[series, period]
     return new_frame(columns, history.calendar.backend)
 
 

@@ -288,4 +288,4 @@ class LagModel(DefaultEstimatorMixin, BaseModel):
             columns = {name: values.astype(np.float64) for name, values in columns.items()}
         if wants_period(estimator):
             columns[PERIOD] = history.calendar.numbers(period)
-        return new_frame(columns, history.calendar.backend)
+        return new_frame(columns, history.calendar.backend, keep_nan=True)

@@ -84,7 +84,7 @@ class StockTable:
             absent = hierarchy.labels[hierarchy.is_series][is_absent]
             raise ValueError(
                 f"stock has no row for the series {listing(absent)}, {len(absent):,} in all. Add a "
-                "row for each, with an on_hand of 0 if there is none."
+                "row for each, also for one that is new, with an on_hand of 0 if there is none."
             )
 
     def sorted(self) -> "StockTable":

@@ -178,6 +178,13 @@ class Assortment:
             sales[self.members[key]] = values
         return Panel(self.keys, self.calendar.shifted(start), sales, {})
 
+    def set_aside(self, n_latest: int) -> Mask:
+        """Flag those cells of the latest periods whose sales were read, but count as unobserved."""
+        flags = np.empty((len(self.keys), min(n_latest, self.n_periods)), dtype=bool)
+        for key, own in self.partitions.collect(_set_aside, lambda _: (n_latest,)):
+            flags[self.members[key]] = own
+        return flags
+
     def aggregate_history(self) -> Floats:
         """Sum those sales to each aggregate, with NaN where none of its series was observed."""
         found = self.partitions.collect(_summed, lambda key: (self.aggregates_above(key)[1],))
@@ -205,6 +212,10 @@ class Assortment:
 
 def _sales_since(partition: SalesPartition, start: int) -> Floats:
     return partition.panel.sales[:, start:]
+
+
+def _set_aside(partition: SalesPartition, n_latest: int) -> Mask:
+    return partition.set_aside()[:, -n_latest:]
 
 
 def _summed(partition: SalesPartition, matrix: sparse.csr_array) -> list[Floats]:

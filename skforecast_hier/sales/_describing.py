@@ -111,7 +111,8 @@ def life_findings(panel: Panel, retired: Mask, delisted: Mask) -> list[Finding]:
     recent = _NEW_DAYS / days if panel.calendar.dated else _NEW_PERIODS
     is_new = (n_sold > 0) & (launch >= max(n_periods - recent, n_periods / 2))
     remedy = (
-        "Its zeros are believed. If it was out of stock or has a successor, say so with "
+        "Its zeros count as real, so its forecast falls as they go on. If it is delisted, was out "
+        "of stock or has a successor, say so with "
         + parameter("available_col")
         + " or "
         + parameter("predecessor_col")

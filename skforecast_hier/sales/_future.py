@@ -99,9 +99,9 @@ class Future:
 
 
 def read_future(
-    assortment: Assortment, X: Frame, horizon: int, n_spare: int, hindsight: bool = False
+    assortment: Assortment, X: Frame, horizon: int, n_steps: int, hindsight: bool = False
 ) -> Future:
-    """Decode the future's rows, which may run `n_spare` closed periods past the `horizon`.
+    """Decode the future's rows, which may span `n_steps`, and are expected for the `horizon`.
 
     With `hindsight` they come from a sales table, so their availability is not used.
     """
@@ -130,7 +130,6 @@ def read_future(
         rows = locate_series(
             table if len(own) == len(table) else table[own], assortment, rows.calendar
         )
-    n_steps = horizon + assortment.n_closed_next(n_spare)
     rows.check_horizon(0, n_steps, start=0)
     rows.check_unique(schema.time_col)
     rows.check_some_known(len(known))

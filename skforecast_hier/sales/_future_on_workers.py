@@ -31,7 +31,7 @@ from skforecast_hier.sales._schema import Schema
 from skforecast_hier.sales._sources import WorkerRows, stacked
 
 
-def read_future_on_workers(assortment: Assortment, X: Any, horizon: int, n_spare: int) -> Future:
+def read_future_on_workers(assortment: Assortment, X: Any, horizon: int, n_steps: int) -> Future:
     """Do as :func:`read_future`, but fetch only the rows of the series that have not sold yet.
 
     Rows for groups and new successors speak of several series at once, so a table with any of those
@@ -43,7 +43,7 @@ def read_future_on_workers(assortment: Assortment, X: Any, horizon: int, n_spare
         *X.columns
     }
     if not is_spread or is_group_row(source.series, assortment).any():
-        return read_future(assortment, X.compute(), horizon, n_spare)
+        return read_future(assortment, X.compute(), horizon, n_steps)
     spellings, findings = find_respellings(source.series, known, schema)
     source, calendar = (
         source.respelled(spellings),
@@ -52,9 +52,9 @@ def read_future_on_workers(assortment: Assortment, X: Any, horizon: int, n_spare
     series = locate_series(source.series, assortment, calendar)
     successions = find_successions(source.series, series, assortment)
     if len(successions.start):
-        return read_future(assortment, X.compute(), horizon, n_spare)
+        return read_future(assortment, X.compute(), horizon, n_steps)
     dates = Rows.locate(source.dates, series.keys.only(), calendar, schema.time_col)
-    dates.check_horizon(0, horizon + assortment.n_closed_next(n_spare), start=0)
+    dates.check_horizon(0, n_steps, start=0)
     series.check_some_known(len(known))
     findings += uncovered_findings(assortment, dates, horizon, source.weights)
     findings += launch_findings(series, len(known), successions)

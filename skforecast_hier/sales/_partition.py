@@ -198,6 +198,12 @@ class SalesPartition:
             ] = 0
         return replace(demand, sales=sales)
 
+    def set_aside(self) -> Mask:
+        """Flag the cells whose sales were read, but count as unobserved."""
+        demand = replace(self.declared, predecessors={}).applied(self.panel)
+        is_unobserved = np.isnan(self.verdict.applied(demand).sales) | self.verdict.outage
+        return is_unobserved & ~np.isnan(self.panel.sales)
+
     def findings(self, schema: Schema) -> list[Finding]:
         """Give the verdict's findings, and those about the covariates."""
         return self.verdict.findings + covariate_findings(

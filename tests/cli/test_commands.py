@@ -57,6 +57,19 @@ def test_forecast_gives_the_python_numbers(run, files, suffix):
     assert_allclose(plan.iloc[:, -4:], expected.iloc[:, -4:])
 
 
+def test_a_calendar_may_have_rows_before_and_after_the_horizon(run, files):
+    command = f"{FORECAST} --horizon 2 --future future.csv --out plan.csv"
+    TABLE[["unique_id", "ds", "promo"]].to_csv("future.csv", index=False)
+    assert f"{len(PAST) + 16:,} rows for other periods" in " ".join(run(command).split())
+    forecaster = fitted(PAST, 2, levels=LEVELS, covariates=["promo"])
+    expected = forecaster.forecast(FUTURE[FUTURE.ds < FUTURE.ds.max()])
+    assert_allclose(pd.read_csv("plan.csv").forecast, expected.forecast)
+
+    PAST[["unique_id", "ds", "promo"]].to_csv("future.csv", index=False)
+    with pytest.raises(SystemExit, match="with --horizon 2 can see"):
+        run(command)
+
+
 def test_holidays_come_from_a_code_a_column_or_a_file(run):
     past = PAST.assign(land=PAST.store.map({"S1": "DE-BY", "S2": "AT"}))
     past.to_csv("sales.csv", index=False)
@@ -297,7 +310,6 @@ def test_the_workbook_has_a_sheet_with_the_periods_across(run, files):
         (f"{FORECAST} --level aisle", "no column 'aisle'"),
         (f"{FORECAST} --id store --out plan.csv", "Duplicate rows.*--id"),
         (f"{FORECAST} --horizon 70 --out plan.csv", "Too little history.*--horizon 70"),
-        (f"{FORECAST} --horizon 2 --future future.csv --out plan.csv", "with --horizon 2 can see"),
         (f"{FORECAST} --horizon 60000 --out plan.xlsx", "a sheet holds 1,048,575"),
         ("forecast sales.csv", "such as --horizon 8"),
         (f"{FORECAST} --rule spikes=none", "no setting 'spikes'"),

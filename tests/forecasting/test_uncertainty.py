@@ -24,6 +24,16 @@ def test_intervals_cover_at_every_level_despite_shared_shocks():
     assert sh.evaluate(result).coverage.between(0.7, 0.92).all()
 
 
+def test_nodes_with_the_same_series_have_the_same_quantiles():
+    frame = with_shared_shocks(12).assign(item=lambda frame: frame.unique_id, chain="all")
+    plan = fitted(frame, levels=[[], ["chain"], ["item"], ["store"]]).forecast(quantiles=QUANTILES)
+    quantiles = {
+        name: rows.filter(regex=r"^q\d").to_numpy() for name, rows in plan.groupby("level")
+    }
+    assert_allclose(quantiles["item"], quantiles["bottom"])
+    assert_allclose(quantiles["total"], quantiles["chain"])
+
+
 def test_slow_sellers_and_a_young_item():
     frame = panel(12, rate=0.4)
     frame = frame[(frame.unique_id != "s0") | (frame.ds > "2022-06-05")].copy()

@@ -93,6 +93,17 @@ def test_forecast_display(forecaster):
     )
 
 
+def test_forecast_display_marks_what_was_set_aside():
+    dates = sorted(PAST.ds.unique())
+    is_out = (PAST.unique_id == "s0") & PAST.ds.isin(dates[-2:])
+    sales = PAST.assign(y=PAST.y.mask(is_out, 0), in_stock=~is_out)
+    forecaster = sh.HierarchicalForecaster(levels=[[]], horizon=2, available_col="in_stock")
+    forecaster.fit(sales.drop(columns="y"), sales.y)
+    series, total = (sh.ForecastDisplay.from_forecaster(forecaster, n) for n in ("s0", "total"))
+    assert list(pd.to_datetime(series.ax_.lines[1].get_xdata())) == dates[-2:]
+    assert not total.is_set_aside.any()
+
+
 def test_explanation_display(forecaster):
     display = sh.ExplanationDisplay.from_forecaster(forecaster, "s0", detail=True, max_terms=3)
     assert len(display.ax_.patches) == 5  # three terms, the others and the reconciliation

@@ -111,6 +111,16 @@ def test_a_successor_in_the_future_takes_over_from_its_first_row():
     assert_allclose(node(plan), node(model.forecast()))
 
 
+def test_a_replaced_aggregate_has_no_negative_base_forecast():
+    past, future = cut(with_successor(118), 4)
+    past, future = (frame.assign(item=frame.unique_id) for frame in (past, future))
+    forecaster = sh.HierarchicalForecaster(levels=[["item"]], horizon=4, predecessor_col="replaces")
+    forecaster.fit(past.drop(columns="y"), past.y)
+    low = pd.DataFrame({"unique_id": "item=s00", "ds": future.ds.unique(), "forecast": 400.0})
+    plan = forecaster.forecast(future, aggregate_forecasts=low)
+    assert_allclose(plan[plan.unique_id == "item=s00"].base_forecast, [400, 400, 0, 0])
+
+
 def test_a_line_of_successors_by_item_within_each_store():
     frame = table(counts(n_series=3)).drop(columns="unique_id")
     generation = np.digitize(frame.index % 120, [60, 118])

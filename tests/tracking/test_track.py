@@ -22,6 +22,13 @@ PLANS = [forecaster.forecast(quantiles=[0.1, 0.9]) for forecaster in FORECASTERS
 WEEKS = sorted(TABLE.ds.unique())
 
 
+def test_what_is_empty_is_null_in_polars():
+    sales = cut(TABLE, 5)[0]
+    tracked = sh.track(pl.from_pandas(PLANS[0]), pl.from_pandas(sales))
+    total = tracked.filter(level="total")["y"]
+    assert total.to_list() == [sales.y[sales.ds == sales.ds.max()].sum(), None, None]
+
+
 def test_it_scores_as_a_backtest_does():
     sales = cut(TABLE, 3)[0]
     sales = sales.assign(y=sales.y.mask(sales.index == sales.index[-1]))
