@@ -17,6 +17,7 @@ import pandas as pd
 import polars as pl
 from common import DATA, header, row, run_parts, seconds
 from sklearn.base import clone
+from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 
 import skforecast_hier as sh
@@ -95,7 +96,7 @@ def jobs(n_items, n_stores, folder):
     on_tables += [
         sh.HEFSRegressor(),
         sh.TweedieSampleWeighter(on_tables[-1]),
-        sh.EarlyStoppingRegressor(on_tables[-1]),
+        sh.EarlyStoppingRegressor(on_tables[-1], cv=ShuffleSplit(1, random_state=0)),
     ]
     on_nodes = [sh.ReconcilerTransformer(hierarchy), sh.TopDownAligner(hierarchy)]
     for estimators, frame, target in [

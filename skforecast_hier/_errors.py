@@ -1,11 +1,23 @@
-"""Errors that say which of many parts they came from."""
+"""Errors that say which of many parts they came from, and warnings at the user's line."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import currentframe
+from traceback import walk_stack
 
 from skforecast_hier._wording import message_of
 
 _KEPT_KINDS = (ValueError, TypeError, ImportError, MemoryError)
+#: The packages whose calls stand between a user's code and a warning.
+_IN_BETWEEN = {"skforecast_hier", "sklearn", "joblib"}
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Give a warning that points to the user's own line, however deep it arises."""
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    is_users = [name.partition(".")[0] not in _IN_BETWEEN for name in callers]
+    warnings.warn(message, category, stacklevel=[*is_users, True].index(True) + 1)
 
 
 @contextmanager

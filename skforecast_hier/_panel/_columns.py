@@ -330,6 +330,14 @@ def take_rows(table: Table, rows: Ints | None) -> Frame:
     return (table if len(rows) == len(table) else table[rows]).to_native()
 
 
+def select_rows(values: Any, rows: Ints) -> Any:
+    """Take rows by position from a frame, a column, an array, a sparse matrix or a list."""
+    wrapped = nw.from_native(values, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame | nw.Series):
+        return wrapped[rows].to_native()
+    return (values if hasattr(values, "shape") else np.asarray(values))[rows]
+
+
 def read_numbers(column: Column, categories: Array | None) -> Floats:
     """Read a column as numbers: text as its position in `categories`, and NaN if not there."""
     if categories is None:

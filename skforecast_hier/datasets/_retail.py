@@ -16,7 +16,7 @@ from skforecast_hier._panel import (
     new_frame,
     parse_frequency,
 )
-from skforecast_hier._params import COUNT, StrOptions, validate_params
+from skforecast_hier._params import COUNT, one_of, validate_params
 from skforecast_hier._typing import Array, Floats, Frame, Ints, Mask
 
 _START = np.datetime64("2022-01-03")  # a Monday
@@ -31,10 +31,9 @@ _ITEMS_PER_DEPT, _MOST_DEPTS, _STORES_PER_REGION = 8, 40, 3
         "n_items": [COUNT],
         "n_stores": [COUNT],
         "n_periods": [COUNT],
-        "freq": [StrOptions({"D", "W", "MS"})],
-        "backend": [StrOptions({"pandas", "polars"}), None],
-    },
-    prefer_skip_nested_validation=True,
+        "freq": [one_of({"D", "W", "MS"})],
+        "backend": [one_of({"pandas", "polars"}), None],
+    }
 )
 def make_retail_panel(
     n_items: int = 40,

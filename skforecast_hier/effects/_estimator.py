@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skforecast_hier._panel import Rows, as_list, as_table, require_columns
-from skforecast_hier._params import Constraints, StrOptions, validated
+from skforecast_hier._params import Constraints, one_of, validated
 from skforecast_hier._typing import Floats, Frame
 from skforecast_hier.effects._effects import response_frame
 from skforecast_hier.effects._fitting import EffectSpec, fit_effects
@@ -95,7 +95,7 @@ class KnownEffects(BaseEstimator):
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
-        "siblings": [StrOptions({"auto"}), list, tuple, None],
+        "siblings": [one_of({"auto"}), list, tuple, None],
         "dips": ["boolean"],
         "easter": ["boolean"],
         **{name: own for name, own in READING_CONSTRAINTS.items() if name not in _UNUSED},

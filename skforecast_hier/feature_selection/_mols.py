@@ -14,8 +14,8 @@ from skforecast_hier._params import (
     FRACTION,
     NON_NEGATIVE,
     Constraints,
-    Interval,
-    StrOptions,
+    interval,
+    one_of,
     validated,
 )
 from skforecast_hier._typing import Floats, Mask
@@ -32,7 +32,7 @@ from skforecast_hier.feature_selection._nsga import (
 
 #: The first masks include those of forward selection, up to this many columns.
 _LINEAR_SEEDS = 8
-_AT_LEAST_TWO = Interval(Integral, 2, None, closed="left")
+_AT_LEAST_TWO = interval(Integral, 2, None, closed="left")
 
 
 class MOLSSelector(CallbackSupportMixin, Selector):
@@ -110,15 +110,15 @@ class MOLSSelector(CallbackSupportMixin, Selector):
     _parameter_constraints: ClassVar[Constraints] = {
         "population_size": [_AT_LEAST_TWO],
         "n_offspring": [COUNT],
-        "n_generations": [Interval(Integral, 0, None, closed="left")],
+        "n_generations": [interval(Integral, 0, None, closed="left")],
         "crossover_probability": [FRACTION],
         "mutation_probability": [FRACTION],
         "flip_probability": [FRACTION, None],
-        "init": [StrOptions({"sparse", "uniform"})],
+        "init": [one_of({"sparse", "uniform"})],
         "unique": ["boolean"],
         "tolerance": [NON_NEGATIVE, None],
         "time_blocks": [_AT_LEAST_TWO, None],
-        "max_samples": [Interval(Integral, 2, 20_000, closed="both")],
+        "max_samples": [interval(Integral, 2, 20_000, closed="both")],
         "keep": ["array-like", None],
         "random_state": ["random_state"],
     }

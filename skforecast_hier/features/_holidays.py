@@ -17,7 +17,7 @@ from skforecast_hier._panel import (
     public_holidays,
     running_sum,
 )
-from skforecast_hier._params import COUNT, Constraints, StrOptions
+from skforecast_hier._params import COUNT, Constraints, one_of
 from skforecast_hier._typing import Array, Frame
 from skforecast_hier.features._base import DateFeatures
 from skforecast_hier.features._examples import Examples, Features
@@ -78,7 +78,7 @@ class HolidayFeatures(DateFeatures):
         "events": "no_validation",
         "closed_weekdays": ["array-like"],
         "closed_on_holidays": ["boolean"],
-        "label": [StrOptions({"start", "end"})],
+        "label": [one_of({"start", "end"})],
         "time_col": [str],
         "freq": [str, COUNT, None],
     }

@@ -29,7 +29,7 @@ from skforecast_hier._panel import (
     sales_grid,
     skipped_cells,
 )
-from skforecast_hier._params import COUNT, PANEL_COLUMNS, Constraints, StrOptions
+from skforecast_hier._params import COUNT, PANEL_COLUMNS, Constraints, one_of
 from skforecast_hier._typing import Ints
 from skforecast_hier.features import _lag_columns as formulas
 from skforecast_hier.features._base import PanelFeatures
@@ -104,7 +104,7 @@ class LagFeatures(PanelFeatures):
         "lags": ["array-like", None],
         "windows": ["array-like", None],
         "extras": [list, tuple, None],
-        "gaps": [StrOptions({"error", "missing"})],
+        "gaps": [one_of({"error", "missing"})],
         "season_length": [COUNT, None],
         **PANEL_COLUMNS,
     }

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from skforecast_hier._errors import naming_failures
 from skforecast_hier._panel import Panel, as_table, is_frame, is_number, new_frame, to_floats
+from skforecast_hier._params import check_params
 from skforecast_hier._typing import Frame, Ints
 from skforecast_hier._wrapping import steps_of
 from skforecast_hier.features._base import PanelFeatures
@@ -25,7 +26,7 @@ def feature_steps(features: Any, horizon: int) -> list[PanelFeatures]:
     if features is None:
         return [LagFeatures(horizon), CalendarFeatures(), CovariateFeatures()]
     if _has_hook(features):
-        features._validate_params()
+        check_params(features)
         return [clone(features)]
     parts = [step for _, step in getattr(features, "transformer_list", [])] or steps_of(features)
     if isinstance(features, list | tuple):

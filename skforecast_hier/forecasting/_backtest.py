@@ -33,8 +33,7 @@ from skforecast_hier.sales._sources import WorkerRows
         "n_jobs": [Integral, None],
         "progress": ["boolean", callable],
         "return_findings": ["boolean"],
-    },
-    prefer_skip_nested_validation=False,
+    }
 )
 def backtest(
     forecaster: HierarchicalForecaster,

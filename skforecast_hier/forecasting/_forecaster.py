@@ -20,7 +20,7 @@ from skforecast_hier._params import (
     COUNT,
     REGRESSOR,
     Constraints,
-    StrOptions,
+    one_of,
     validated,
 )
 from skforecast_hier._typing import Floats, Frame
@@ -196,8 +196,8 @@ class HierarchicalForecaster(
         "horizon": [COUNT],
         "models": [list, tuple, None],
         "features": "no_validation",
-        "effects": [StrOptions({"auto"}), KnownEffects, None],
-        "postprocessor": [StrOptions({"auto"}), REGRESSOR, None],
+        "effects": [one_of({"auto"}), KnownEffects, None],
+        "postprocessor": [one_of({"auto"}), REGRESSOR, None],
         "per_step": ["boolean"],
         "blend": [Mapping, None],
         "scale": ["boolean"],
@@ -285,7 +285,7 @@ class HierarchicalForecaster(
         settings = Settings.resolve(self.get_params(deep=False), column_names(X))
         assortment = read_sales(X, y, settings.schema)
         refuse(assortment.findings)
-        self._warn(assortment, assortment.findings, stacklevel=6)
+        self._warn(assortment, assortment.findings)
         with reporting(self, len(assortment.members) + 1) as done:
             self._keep(FittedHierarchy.fit(assortment, settings, done))
             done()
@@ -606,9 +606,9 @@ class HierarchicalForecaster(
         self._future_findings = []
         self.feature_names_in_, self.n_features_in_ = np.array(columns, dtype=object), len(columns)
 
-    def _warn(self, assortment: Assortment, findings: list[Finding], stacklevel: int = 4) -> None:
+    def _warn(self, assortment: Assortment, findings: list[Finding]) -> None:
         if assortment.schema.rules.warn:
-            warn_if_material(findings, assortment.volume, "findings_ or check_sales", stacklevel)
+            warn_if_material(findings, assortment.volume, "findings_ or check_sales")
 
     def _default_estimator(self) -> Any:
         return default_regressor()

@@ -1,7 +1,6 @@
 """Reading a saved forecaster."""
 
 import json
-import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+from skforecast_hier._errors import warn
 from skforecast_hier._storage import Reader
 from skforecast_hier._typing import Array
 from skforecast_hier.forecasting._forecaster import HierarchicalForecaster
@@ -69,11 +69,10 @@ def load_forecaster(
         forecaster._keep(fitted)
     else:
         if not params:
-            warnings.warn(
+            warn(
                 f"{Path(path)} was saved with other code (skforecast-hier "
                 f"{manifest['written_by']}), so it is fitted again from its history, and its "
                 "forecasts may differ. Save it again to spare that next time.",
-                stacklevel=2,
             )
         forecaster.fit(*sales_table(history))
     forecaster.notes_ = manifest["notes"]

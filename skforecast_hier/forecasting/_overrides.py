@@ -1,10 +1,10 @@
 """From a planner's overrides to limits on the plan."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 
+from skforecast_hier._errors import warn
 from skforecast_hier._panel import END, STAMP, Calendar, Spans, as_table, name_rows, to_floats
 from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy import Hierarchy
@@ -64,4 +64,4 @@ def _warn_of_week_dates(limits: SpanLimits, calendar: Calendar) -> None:
             f"covers one day of its {'first' if calendar.dated_by_end else 'last'} period, as "
             "a span is counted in days. For whole periods, give their first and their last day."
         )
-        warnings.warn(message, SalesDataWarning, stacklevel=7)
+        warn(message, SalesDataWarning)

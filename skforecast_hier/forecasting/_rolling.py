@@ -73,7 +73,7 @@ def read_for_scoring(
     schema, rows = whole.schema, rows_of(X, y, whole.schema)
     refuse(whole.findings)
     if schema.rules.warn:
-        warn_if_material(whole.findings, whole.volume, where, 5)
+        warn_if_material(whole.findings, whole.volume, where)
     if any(finding.kind == "stray_date" for finding in whole.findings):
         dates = Rows.read_dates(rows.dates, [], schema.time_col, whole.calendar)
         rows = rows.take(np.flatnonzero(dates.period < whole.n_periods))

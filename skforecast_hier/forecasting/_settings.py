@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from skforecast_hier._panel import listing
+from skforecast_hier._params import check_params
 from skforecast_hier.effects._estimator import OWN_PARAMETERS, KnownEffects, effect_spec
 from skforecast_hier.forecasting._ensemble import EnsembleSpec
 from skforecast_hier.models import BaseModel, SmoothingModel, default_models
@@ -101,7 +102,7 @@ def _effects(given: Any, holidays: Any) -> Any:
             raise ValueError("holidays= has no use with effects=None. Leave one of them out.")
         return None
     effects, defaults = KnownEffects() if given == "auto" else given, KnownEffects().get_params()
-    effects._validate_params()
+    check_params(effects)
     for name, value in effects.get_params(deep=False).items():
         if name not in OWN_PARAMETERS and not (
             type(value) is type(defaults[name]) and value == defaults[name]

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
-from sklearn.utils import _safe_indexing
 
+from skforecast_hier._panel import select_rows
 from skforecast_hier._typing import Array, Floats
 from skforecast_hier.feature_selection._duplicates import unit_ranks
 from skforecast_hier.inspection._contributions import Contributions
@@ -71,7 +71,7 @@ class ContributionDisplay(Display):
             Where to draw. By default, on a new figure.
         """
         rows = np.arange(0, len(X), 1 + (len(X) - 1) // max_rows)
-        found = Contributions.of(model, _safe_indexing(X, rows))
+        found = Contributions.of(model, select_rows(X, rows))
         top = np.argsort(-np.abs(found.terms).mean(axis=0), kind="stable")[:max_features]
         labels = (
             np.full(len(rows), "all") if cohorts is None else np.asarray(cohorts).astype(str)[rows]

@@ -8,7 +8,7 @@ from sklearn.metrics import make_scorer, mean_tweedie_deviance
 from sklearn.utils.validation import check_consistent_length
 
 from skforecast_hier._panel import ratio
-from skforecast_hier._params import StrOptions, validate_params
+from skforecast_hier._params import one_of, validate_params
 from skforecast_hier.metrics._outcome import observed_rows
 
 
@@ -76,10 +76,7 @@ def _tweedie_deviance(
     return float(mean_tweedie_deviance(actual, forecast, sample_weight=sample_weight, power=power))
 
 
-@validate_params(
-    {"metric": [StrOptions({"wape", "wape_plus_bias", "tweedie_deviance"})]},
-    prefer_skip_nested_validation=True,
-)
+@validate_params({"metric": [one_of({"wape", "wape_plus_bias", "tweedie_deviance"})]})
 def demand_scorer(metric: str = "wape_plus_bias", *, power: float = 1.5) -> Any:
     """Make a scorer of the rows alone, for ``scoring=``. It is negated, so higher is better.
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from skforecast_hier._panel import Panel, Rows, as_table
-from skforecast_hier._params import StrOptions, validate_params
+from skforecast_hier._params import one_of, validate_params
 from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._levels import Levels, tag_columns
@@ -16,10 +16,7 @@ from skforecast_hier.metrics._outcome import Outcome
 from skforecast_hier.metrics._past import SalesSoFar
 
 
-@validate_params(
-    {"metric": [StrOptions({"wrmsse", "rmsse", "mase", "wape", "wape_plus_bias"})]},
-    prefer_skip_nested_validation=True,
-)
+@validate_params({"metric": [one_of({"wrmsse", "rmsse", "mase", "wape", "wape_plus_bias"})]})
 def hierarchical_scorer(metric: str = "wrmsse", *, levels: Levels | None = None) -> Any:
     """Make a scorer for ``scoring=`` that averages an error over all levels, negated.
 

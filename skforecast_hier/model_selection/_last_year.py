@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from skforecast_hier._params import COUNT, Constraints, Interval, StrOptions
+from skforecast_hier._params import COUNT, Constraints, check_params, interval, one_of
 from skforecast_hier._typing import Ints
 from skforecast_hier.model_selection._periods import row_periods
 
@@ -62,9 +62,9 @@ class LastYearTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
     _parameter_constraints: ClassVar[Constraints] = {
         "horizon": [COUNT],
-        "window": [StrOptions({"last_year", "all", "latest"})],
+        "window": [one_of({"last_year", "all", "latest"})],
         "exclusive": ["boolean"],
-        "fraction": [Interval(Real, 0, 1, closed="right"), None],
+        "fraction": [interval(Real, 0, 1, closed="right"), None],
         "season_length": [COUNT, None],
         "time_col": [str],
         "freq": [str, COUNT, None],
@@ -104,7 +104,7 @@ class LastYearTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
         groups : array-like of shape (n_samples,), optional
             Each row's date, if `X` has none.
         """
-        self._validate_params()
+        check_params(self)
         period, calendar = row_periods(X, groups, self.time_col, self.freq)
         n_periods = period.max() + 1
         start, stop = 0, n_periods

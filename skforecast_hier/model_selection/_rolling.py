@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator
 
-from skforecast_hier._params import COUNT, Constraints
+from skforecast_hier._params import COUNT, Constraints, check_params
 from skforecast_hier._typing import Ints
 from skforecast_hier._wording import argument, parameter
 from skforecast_hier.model_selection._periods import row_periods
@@ -84,7 +84,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator, BaseEstimator):
         groups : array-like of shape (n_samples,), optional
             Each row's date, if `X` has none.
         """
-        self._validate_params()
+        check_params(self)
         period, _ = row_periods(X, groups, self.time_col, self.freq)
         n_periods, step = period.max() + 1, self.step or self.horizon
         first = n_periods - self.horizon - step * (self.n_splits - 1)

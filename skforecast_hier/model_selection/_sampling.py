@@ -12,10 +12,7 @@ from skforecast_hier._params import FRACTION, validate_params
 from skforecast_hier._typing import Floats, Frame
 
 
-@validate_params(
-    {"top": [FRACTION], "share": [FRACTION], "fraction": [FRACTION]},
-    prefer_skip_nested_validation=True,
-)
+@validate_params({"top": [FRACTION], "share": [FRACTION], "fraction": [FRACTION]})
 def sample_series(
     X: Frame,
     y: Any,

@@ -36,8 +36,7 @@ class _Tried(NamedTuple):
 
 
 @validate_params(
-    {"forecaster": [HierarchicalForecaster], "n_periods": [COUNT], "refit": ["boolean", COUNT]},
-    prefer_skip_nested_validation=False,
+    {"forecaster": [HierarchicalForecaster], "n_periods": [COUNT], "refit": ["boolean", COUNT]}
 )
 def replay_orders(
     forecaster: HierarchicalForecaster,

@@ -1,7 +1,6 @@
 """The stock of each series, the terms on which it is supplied, and the aim of its orders."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from copy import copy
 from numbers import Real
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skforecast_hier._errors import warn
 from skforecast_hier._panel import Table, as_table, listing, require_columns, to_floats
 from skforecast_hier._typing import Floats, Frame, Mask
 from skforecast_hier._wording import argument, parameter
@@ -151,7 +151,7 @@ class StockTable:
                 f"'on_hand' is negative for {listing(self.labels[is_negative])}, "
                 f"{is_negative.sum():,} series in all, and counts as 0. Check their book stock."
             )
-            warnings.warn(message, SalesDataWarning, stacklevel=3)
+            warn(message, SalesDataWarning)
         due[0] = on_hand.clip(0)
         for name in (name for name in self.table.columns if str(name).startswith("due_")):
             if not (period := re.fullmatch(r"due_0*([1-9]\d*)", name)):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from skforecast_hier._panel import (
@@ -13,6 +13,7 @@ from skforecast_hier._panel import (
     column_names,
     is_frame,
     matrix_frame,
+    select_rows,
     with_index_of,
 )
 from skforecast_hier._params import REGRESSOR, Constraints, validated
@@ -101,8 +102,8 @@ class ForecastTransformer(MetaEstimatorMixin, TransformerMixin, BaseEstimator):
         X, y = indexable(X, y)
         forecasts = np.full((len(y), self._n_outputs), np.nan)
         for train, test in check_cv(self.cv).split(X, y):
-            model = clone(self.estimator).fit(_safe_indexing(X, train), _safe_indexing(y, train))
-            forecasts[test] = self._predict(model, _safe_indexing(X, test))
+            model = clone(self.estimator).fit(select_rows(X, train), select_rows(y, train))
+            forecasts[test] = self._predict(model, select_rows(X, test))
         return self._named(forecasts, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

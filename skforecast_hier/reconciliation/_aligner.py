@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skforecast_hier._panel import observed_mean, ratio, zero_filled
-from skforecast_hier._params import FRACTION, Constraints, StrOptions, validated
+from skforecast_hier._params import FRACTION, Constraints, one_of, validated
 from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._base import PostProcessor
@@ -59,7 +59,7 @@ class TopDownAligner(PostProcessor):
         "level": [str, list, tuple, None],
         "strength": [FRACTION],
         "clip": [tuple, list, None],
-        "shares": [StrOptions({"forecast", "historical"})],
+        "shares": [one_of({"forecast", "historical"})],
     }
 
     def __init__(

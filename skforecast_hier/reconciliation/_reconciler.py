@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from skforecast_hier._panel import in_series_blocks, observed_mean, ratio
-from skforecast_hier._params import Constraints, StrOptions, validated
+from skforecast_hier._params import Constraints, one_of, validated
 from skforecast_hier._typing import Floats
 from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.reconciliation._base import PostProcessor
@@ -83,8 +83,8 @@ class ReconcilerTransformer(PostProcessor):
 
     _parameter_constraints: ClassVar[Constraints] = {
         "hierarchy": [Hierarchy, None],
-        "method": [StrOptions(set(METHODS))],
-        "nonnegative": ["boolean", StrOptions({"clip"})],
+        "method": [one_of(set(METHODS))],
+        "nonnegative": ["boolean", one_of({"clip"})],
         "fixed": ["array-like", set, str, None],
         "bounds": [Mapping, None],
     }

@@ -10,10 +10,7 @@ from skforecast_hier.hierarchy import Hierarchy
 from skforecast_hier.hierarchy._aggregate import series_rows
 
 
-@validate_params(
-    {"hierarchy": [Hierarchy], "season_length": [COUNT], "n_periods": [COUNT, None]},
-    prefer_skip_nested_validation=True,
-)
+@validate_params({"hierarchy": [Hierarchy], "season_length": [COUNT], "n_periods": [COUNT, None]})
 def naive_residuals(
     history: Frame,
     hierarchy: Hierarchy,

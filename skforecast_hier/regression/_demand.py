@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import lightgbm
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import Tags, _safe_indexing, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skforecast_hier._panel import is_signed
+from skforecast_hier._panel import is_signed, select_rows
 from skforecast_hier._panel._tables import (
     CodeColumns,
     TableReader,
@@ -23,9 +23,8 @@ from skforecast_hier._params import (
     COUNT,
     NON_NEGATIVE,
     Constraints,
-    Interval,
-    Options,
-    StrOptions,
+    interval,
+    one_of,
     validated,
 )
 from skforecast_hier._threads import thread_count
@@ -111,15 +110,15 @@ class DemandRegressor(RegressorMixin, BaseEstimator):
     _keeps_thread_budget = True
     _parameter_constraints: ClassVar[Constraints] = {
         "power": [
-            Interval(Real, 1, 2, closed="left"),
-            Options(Real, {0}),
-            StrOptions({"estimate"}),
+            interval(Real, 1, 2, closed="left"),
+            one_of({0}),
+            one_of({"estimate"}),
         ],
         "n_estimators": [COUNT, None],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-        "num_leaves": [Interval(Integral, 2, None, closed="left"), None],
+        "learning_rate": [interval(Real, 0, None, closed="neither"), None],
+        "num_leaves": [interval(Integral, 2, None, closed="left"), None],
         "min_child_samples": [COUNT, None],
-        "colsample_bytree": [Interval(Real, 0, 1, closed="right"), None],
+        "colsample_bytree": [interval(Real, 0, 1, closed="right"), None],
         "reg_alpha": [NON_NEGATIVE],
         "reg_lambda": [NON_NEGATIVE],
         "min_split_gain": [NON_NEGATIVE],
@@ -304,6 +303,6 @@ def expected_sales(X: Any, y: Floats, weights: Floats, random_state: Any) -> Flo
         rows = np.flatnonzero(train & (weights > 0))
         rows = rows[:: 1 + len(rows) // 100_000]
         if len(rows) and not train.all():
-            model = clone(pilot).fit(_safe_indexing(X, rows), y[rows], weights[rows])
-            expected[~train] = model.predict(_safe_indexing(X, np.flatnonzero(~train)))
+            model = clone(pilot).fit(select_rows(X, rows), y[rows], weights[rows])
+            expected[~train] = model.predict(select_rows(X, np.flatnonzero(~train)))
     return expected

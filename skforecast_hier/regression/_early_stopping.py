@@ -9,12 +9,19 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import mean_absolute_error, mean_pinball_loss, mean_tweedie_deviance
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from skforecast_hier._panel import PERIOD, STEP, as_table, is_frame, is_reserved, to_floats
+from skforecast_hier._panel import (
+    PERIOD,
+    STEP,
+    as_table,
+    is_frame,
+    is_reserved,
+    select_rows,
+    to_floats,
+)
 from skforecast_hier._panel._tables import read_target, read_weights, time_order
-from skforecast_hier._params import COUNT, REGRESSOR, Constraints, StrOptions, validated
+from skforecast_hier._params import COUNT, REGRESSOR, Constraints, one_of, validated
 from skforecast_hier._typing import Floats, Ints
 from skforecast_hier.model_selection import LastYearTimeSeriesSplit
 from skforecast_hier.model_selection._last_year import NoLastYearError
@@ -77,7 +84,7 @@ class EarlyStoppingRegressor(Wrapper):
         "estimator": [REGRESSOR, None],
         "cv": ["cv_object"],
         "patience": [COUNT],
-        "refit": ["boolean", StrOptions({"auto"})],
+        "refit": ["boolean", one_of({"auto"})],
     }
 
     def __init__(
@@ -122,7 +129,7 @@ class EarlyStoppingRegressor(Wrapper):
         train, self.stopping_rows_ = self._split(timed, target)
         table = _without_period(table)
         parts = [
-            (_safe_indexing(table, i), target[i], weights[i]) for i in (train, self.stopping_rows_)
+            (select_rows(table, i), target[i], weights[i]) for i in (train, self.stopping_rows_)
         ]
         self.validation_curve_, self.best_iteration_ = stop(booster, *parts, self.patience)
 

@@ -21,9 +21,9 @@ from skforecast_hier._params import (
     COUNT,
     REGRESSOR,
     Constraints,
-    HasMethods,
-    Interval,
-    StrOptions,
+    has_methods,
+    interval,
+    one_of,
     validated,
 )
 from skforecast_hier._typing import Floats, Ints
@@ -32,7 +32,7 @@ from skforecast_hier.regression._corrections import LOSSES, PAPER_GRID, Loss, be
 from skforecast_hier.regression._groups import found_groups, given_groups
 from skforecast_hier.regression._layers import Layer, Linear, Trees
 
-_LAYER = [REGRESSOR, StrOptions({"blend", "lightgbm"}), None]
+_LAYER = [REGRESSOR, one_of({"blend", "lightgbm"}), None]
 
 
 class HEFSRegressor(RegressorMixin, BaseEstimator):
@@ -109,14 +109,14 @@ class HEFSRegressor(RegressorMixin, BaseEstimator):
         "feat_split": [tuple, list, None],
         "first_estimator": _LAYER,
         "second_estimator": _LAYER,
-        "beta": [Interval(Real, 0, None, closed="left")],
-        "loss": [StrOptions(set(LOSSES)), callable],
+        "beta": [interval(Real, 0, None, closed="left")],
+        "loss": [one_of(set(LOSSES)), callable],
         "grid_size": [COUNT, None],
-        "correction": [StrOptions({"multiplicative", "additive"})],
+        "correction": [one_of({"multiplicative", "additive"})],
         "scale": ["boolean"],
         "cv": [
-            Interval(Integral, 2, None, closed="left"),
-            HasMethods(["split"]),
+            interval(Integral, 2, None, closed="left"),
+            has_methods(["split"]),
             list,
             tuple,
             None,

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skforecast_hier._panel import is_frame, is_signed
 from skforecast_hier._panel._tables import read_target, read_weights
-from skforecast_hier._params import REGRESSOR, Constraints, StrOptions, validated
+from skforecast_hier._params import REGRESSOR, Constraints, one_of, validated
 from skforecast_hier._typing import Floats
 from skforecast_hier._wrapping import fit_keyword, fit_with, period_uses
 from skforecast_hier.regression._base import Wrapper
@@ -54,8 +54,8 @@ class TweedieSampleWeighter(Wrapper):
 
     _parameter_constraints: ClassVar[Constraints] = {
         "estimator": [REGRESSOR, None],
-        "weighting": [StrOptions({"log1p", "step"}), callable],
-        "basis": [StrOptions({"expected", "observed"})],
+        "weighting": [one_of({"log1p", "step"}), callable],
+        "basis": [one_of({"expected", "observed"})],
         "thresholds": ["array-like", None],
         "random_state": ["random_state"],
     }

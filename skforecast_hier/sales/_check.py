@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from skforecast_hier._params import COUNT, PANEL_COLUMNS, Constraints, StrOptions, validate_params
+from skforecast_hier._params import COUNT, PANEL_COLUMNS, Constraints, one_of, validate_params
 from skforecast_hier._typing import Frame
 from skforecast_hier.hierarchy._levels import Levels
 from skforecast_hier.sales._findings import findings_frame
@@ -21,17 +21,17 @@ READING_CONSTRAINTS: Constraints = {
     "predecessor_col": [str, None],
     "price_col": [str, None],
     "holidays": "no_validation",
-    "label": [StrOptions({"start", "end"})],
+    "label": [one_of({"start", "end"})],
     "rules": [SalesRules, None],
     "partition_by": [str, list, tuple, None],
-    "gaps": [StrOptions({"zero", "missing"})],
+    "gaps": [one_of({"zero", "missing"})],
     "season_length": [COUNT, None],
     **PANEL_COLUMNS,
     "n_jobs": [Integral, None],
 }
 
 
-@validate_params(READING_CONSTRAINTS, prefer_skip_nested_validation=False)
+@validate_params(READING_CONSTRAINTS)
 def check_sales(
     X: Frame,
     y: Any,

@@ -24,7 +24,7 @@ from skforecast_hier._panel import (
     other_columns,
     require_columns,
 )
-from skforecast_hier._params import PANEL_COLUMNS, StrOptions, validate_params
+from skforecast_hier._params import PANEL_COLUMNS, one_of, validate_params
 from skforecast_hier._typing import Floats, Frame
 from skforecast_hier.sales._declared import Declared
 from skforecast_hier.sales._findings import condensed, warn_if_material
@@ -38,11 +38,10 @@ from skforecast_hier.sales._schema import Schema
     {
         **PANEL_COLUMNS,
         "target_col": [str],
-        "gaps": [StrOptions({"zero", "missing"})],
+        "gaps": [one_of({"zero", "missing"})],
         "rules": [SalesRules, None],
         "price_col": [str, None],
-    },
-    prefer_skip_nested_validation=True,
+    }
 )
 def complete_panel(
     frame: Frame,
@@ -129,7 +128,7 @@ def complete_panel(
     kept[:, :n_judged] &= ~verdict.outage
     kept[verdict.spikes] = kept[verdict.unloaded] = False
     if schema.rules.warn:
-        warn_if_material(condensed(findings + verdict.findings), verdict.volume, "check_sales", 4)
+        warn_if_material(condensed(findings + verdict.findings), verdict.volume, "check_sales")
 
     series, period = np.nonzero(kept)
     example = group([rows.series], len(rows))[1]

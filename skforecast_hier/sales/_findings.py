@@ -1,11 +1,11 @@
 """What the rules saw and did, in a form that stays short however many series there are."""
 
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from skforecast_hier._errors import warn
 from skforecast_hier._panel import Calendar, Column, gather, new_column, new_frame
 from skforecast_hier._typing import Array, Floats, Frame
 from skforecast_hier._wording import joined
@@ -130,9 +130,7 @@ def material_kinds(findings: Sequence[Finding], volume: float) -> list[str]:
     ]
 
 
-def warn_if_material(
-    findings: Sequence[Finding], volume: float, where: str, stacklevel: int = 3
-) -> None:
+def warn_if_material(findings: Sequence[Finding], volume: float, where: str) -> None:
     """Give one warning, with the largest finding of each kind that matters against `volume`."""
     lines = []
     for kind in material_kinds(findings, volume):
@@ -141,4 +139,4 @@ def warn_if_material(
         lines.append(first.text + (f" There are {count:,} more of this kind." if count else ""))
     if lines:
         message = joined("\n", [*lines, f"For all findings, see {where}."])
-        warnings.warn(message, SalesDataWarning, stacklevel=stacklevel)
+        warn(message, SalesDataWarning)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator, clone
 
 from skforecast_hier._panel import KINDS, listing
-from skforecast_hier._params import Constraints, Interval, StrOptions
+from skforecast_hier._params import Constraints, check_params, interval, one_of
 
 
 class SalesRules(BaseEstimator):
@@ -60,11 +60,11 @@ class SalesRules(BaseEstimator):
     _parameter_constraints: ClassVar[Constraints] = {
         "closures": ["boolean"],
         "gates": ["boolean"],
-        "outage_chance": [Interval(Real, 0, 1, closed="neither"), None],
-        "spike_ratio": [Interval(Real, 1, None, closed="left"), None],
+        "outage_chance": [interval(Real, 0, 1, closed="neither"), None],
+        "spike_ratio": [interval(Real, 1, None, closed="left"), None],
         "incomplete_periods": ["boolean"],
         "stray_dates": ["boolean"],
-        "signed": ["boolean", StrOptions({"auto"})],
+        "signed": ["boolean", one_of({"auto"})],
         "totals": ["boolean"],
         "known_afterwards": ["boolean"],
         "match_ids": ["boolean"],
@@ -108,7 +108,7 @@ class SalesRules(BaseEstimator):
 def checked_rules(rules: SalesRules | None, **changes: Any) -> SalesRules:
     """Give a validated copy of the user's rules, or the default ones, with any `changes`."""
     rules = (SalesRules() if rules is None else clone(rules)).set_params(**changes)
-    rules._validate_params()
+    check_params(rules)
     return rules
 
 

@@ -12,7 +12,6 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from skforecast_hier._extras import require_extra
 from skforecast_hier._panel import (
@@ -23,6 +22,7 @@ from skforecast_hier._panel import (
     as_table,
     positions,
     require_columns,
+    select_rows,
     take_rows,
     to_floats,
 )
@@ -79,7 +79,7 @@ class LocalRows:
 
     def take(self, rows: Ints) -> Self:
         """Select by positions in `dates`."""
-        return type(self)(self.table[rows], _safe_indexing(self.y, rows))
+        return type(self)(self.table[rows], select_rows(self.y, rows))
 
     def gathered(self) -> "LocalRows":
         """Give the rows in this process."""

@@ -1,10 +1,10 @@
 """From till lines to a row for each series and period."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
+from skforecast_hier._errors import warn
 from skforecast_hier._panel import (
     DAY,
     STAMP,
@@ -213,7 +213,7 @@ def _complete(
     if not is_complete.all():
         dropped = " and ".join(map(periods.show, np.flatnonzero(~is_complete)))
         message = f"{extent}, so the incomplete sales {dropped} are left out."
-        warnings.warn(message, SalesDataWarning, stacklevel=3)
+        warn(message, SalesDataWarning)
     latest = np.flatnonzero(is_complete)[-1]
     own = np.arange(periods.start[latest] // DAY, periods.stop[latest] // DAY)
     is_silent = is_open[own % 7] & (usual.mean() > _CUT_LINES)  # or else it may be by chance
@@ -222,5 +222,5 @@ def _complete(
             f"The last period has no lines on {listing(own[is_silent].astype('M8[D]'), 7)}. Those "
             "days count as sales of nothing. If they were open, export the lines again."
         )
-        warnings.warn(message, SalesDataWarning, stacklevel=3)
+        warn(message, SalesDataWarning)
     return is_complete

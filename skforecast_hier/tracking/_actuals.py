@@ -1,6 +1,5 @@
 """What each node of some plans has sold."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from skforecast_hier._errors import warn
 from skforecast_hier._panel import (
     Coded,
     Keys,
@@ -73,7 +73,7 @@ class Actuals:
         """Sum a decoded sales table over the plans' spans."""
         if (n_periods := real_length(np.bincount(rows.period))) < rows.shape[1]:
             found = stray_finding(rows, n_periods, int(np.sum(rows.period >= n_periods)))
-            warnings.warn(found.message, SalesDataWarning, stacklevel=5)
+            warn(found.message, SalesDataWarning)
         keys = _with_planned_series(rows.keys, plans, levels)
         rows = replace(rows, keys=keys)
         sales = sales_grid(table, rows, target, gaps)[:, :n_periods]

@@ -21,7 +21,7 @@ from skforecast_hier._panel import (
     quantile_columns,
     require_columns,
 )
-from skforecast_hier._params import PANEL_COLUMNS, StrOptions, validate_params
+from skforecast_hier._params import PANEL_COLUMNS, one_of, validate_params
 from skforecast_hier._typing import Floats, Frame, Ints
 from skforecast_hier._wording import parameter
 from skforecast_hier.hierarchy._levels import tag_columns
@@ -36,11 +36,10 @@ from skforecast_hier.tracking._plans import Plans, check_plan, plan_levels, shar
         **PANEL_COLUMNS,
         "target_col": [str],
         "available_col": [str, None],
-        "gaps": [StrOptions({"zero", "missing"})],
-        "label": [StrOptions({"start", "end"})],
+        "gaps": [one_of({"zero", "missing"})],
+        "label": [one_of({"start", "end"})],
         "return_exceptions": ["boolean"],
-    },
-    prefer_skip_nested_validation=True,
+    }
 )
 def track(
     plans: Frame | Sequence[Frame],

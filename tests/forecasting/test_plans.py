@@ -167,7 +167,7 @@ def test_budgets_bounds_and_whole_units_hold_together(capped, seed):
         [
             budget(revenue=money),
             budget("dept=D1", "2024-02-01", "2024-02-29", forecast=units),
-            budget("s09", "2024-03-04", None, forecast=week),
+            budget("s09", "2024-03-04", None, forecast=week).dropna(axis=1),
         ]
     )
     result = capped.forecast_result(overrides=overrides)

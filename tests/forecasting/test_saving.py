@@ -137,7 +137,7 @@ def ones(history, future):
 def test_a_users_own_code_must_be_handed_over_again(path):
     forest = sh.LagModel(RandomForestRegressor(2))
     (forecaster := fit(models=[("ones", sh.FunctionModel(ones)), ("forest", forest)])).save(path)
-    with pytest.raises(ValueError, match=r"'sklearn.tree._tree.Tree', '.*\.ones'.*trusted="):
+    with pytest.raises(ValueError, match=r"uses .*\.ones'.*trusted="):
         sh.load_forecaster(path)
     loaded = sh.load_forecaster(path, trusted=[ones, "sklearn.tree._tree.Tree"])
     assert_frame_equal(everything(loaded), everything(forecaster), check_exact=True)
@@ -231,6 +231,7 @@ def test_every_version_of_the_format_opens_whole(version):
     assert_frame_equal(stored, table, rtol=1e-6)
     assert (loaded.horizon, loaded.rules.spike_ratio, loaded.estimator.n_estimators) == (2, 5, 3)
     assert (loaded.holidays[0].name.tolist(), loaded.notes_) == (["Fair"], {"owner": "planning"})
+    table = table.astype({"ds": X.ds.dtype})
     assert_frame_equal(
         loaded.forecast(), clone(loaded).fit(table.drop(columns="y"), table.y).forecast()
     )
