@@ -60,9 +60,10 @@ def test_forecast_gives_the_python_numbers(run, files, suffix):
 def test_a_calendar_may_have_rows_before_and_after_the_horizon(run, files):
     command = f"{FORECAST} --horizon 2 --future future.csv --out plan.csv"
     TABLE[["unique_id", "ds", "promo"]].to_csv("future.csv", index=False)
-    assert f"{len(PAST) + 16:,} rows for other periods" in " ".join(run(command).split())
+    due = FUTURE[FUTURE.ds < FUTURE.ds.max()]
+    assert f"{len(TABLE) - len(due):,} rows for other periods" in " ".join(run(command).split())
     forecaster = fitted(PAST, 2, levels=LEVELS, covariates=["promo"])
-    expected = forecaster.forecast(FUTURE[FUTURE.ds < FUTURE.ds.max()])
+    expected = forecaster.forecast(due)
     assert_allclose(pd.read_csv("plan.csv").forecast, expected.forecast)
 
     PAST[["unique_id", "ds", "promo"]].to_csv("future.csv", index=False)
