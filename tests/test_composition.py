@@ -71,7 +71,8 @@ def test_halving_search_over_training_rows():
         **options,
     )
     assert search.fit(X, Y).n_resources_ == [500, 1000]
-    assert len(set(search.cv_results_["mean_test_score"])) == 5
+    results = getattr(search, "all_cv_results_", search.cv_results_)  # since scikit-learn 1.10
+    assert len(set(results["mean_test_score"])) == 5
 
 
 @pytest.mark.parametrize(

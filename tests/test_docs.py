@@ -49,7 +49,7 @@ def public_callables():
     for thing in (getattr(sh, name) for name in sh.__all__):
         if not (is_dataclass(thing) or thing is sh.SalesDataWarning):  # users construct no others
             yield thing
-        for name, method in inspect.getmembers(thing, inspect.isroutine):
+        for name, method in inspect.getmembers(thing, callable):
             is_ours = str(getattr(method, "__module__", "")).startswith("skforecast_hier")
             if inspect.isclass(thing) and is_ours and name[0] != "_" and name not in hidden:
                 yield method

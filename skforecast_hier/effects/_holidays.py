@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from skforecast_hier._panel import Calendar, Panel, date_parts, latest, ratio, running_sum
+from skforecast_hier._panel import ONE_DAY, Calendar, Panel, date_parts, latest, ratio, running_sum
 from skforecast_hier._typing import Array, Floats, Ints, Mask
 from skforecast_hier.effects._terms import Columns, Term, TermSet
 from skforecast_hier.sales._holidays import Holidays
@@ -16,7 +16,7 @@ EASTER, DAY_OFF = "Easter", "day off"
 _DAILY_WINDOWS = (0, 0), (-1, -1), (1, 1), (-2, -2), (2, 3), (-4, -3), (4, 7), (-7, -5), (-14, -8)
 _LONGER_WINDOWS = (0, 0), (-7, -1), (1, 7), (-14, -8)
 #: The days around the periods that are looked at, which is more than any window reaches.
-_MARGIN = 15
+_MARGIN = 15 * ONE_DAY
 #: The least prior spread of a named holiday's own days, and of days off in general.
 _OWN_DAY_SPREAD, _DAY_OFF_SPREAD = 0.1, 0.05
 #: A period of more days than this is a month or longer, in which a fixed holiday is just a season.
