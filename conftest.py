@@ -15,6 +15,9 @@ settings.register_profile("thorough", _SEEDED, max_examples=1000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# The workers that run the tests fill every core, so their libraries' idle threads must not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 DATA = Path(os.environ.get("SKFORECAST_HIER_DATA", Path(__file__).parent.parent / "shared/data"))
 

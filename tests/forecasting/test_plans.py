@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -159,6 +159,7 @@ def test_a_budget_that_has_begun_counts_its_actuals(model):
     assert node(plan, column="revenue")[:3].sum() == pytest.approx(70_000)
 
 
+@settings(max_examples=settings.default.max_examples // 3)  # each solves integer programmes
 @given(seeds)
 def test_budgets_bounds_and_whole_units_hold_together(capped, seed):
     rng = np.random.default_rng(seed)
