@@ -138,4 +138,6 @@ class Comparison:
         weight = self.strata.weight / dispersion[:, None, None].astype(np.float32)
         score = centred @ (weight * self.residual).reshape(n_series, -1, 1)
         centred *= np.sqrt(weight * self.expected).reshape(n_series, 1, -1)
+        # In single precision, a series without noise gets negative information where terms overlap.
+        centred = centred.astype(np.float64)
         return Evidence(centred @ centred.mT, score[..., 0])

@@ -178,6 +178,16 @@ def test_a_holiday_that_no_series_keeps_gives_a_warning():
         forecaster(table(100), holidays=calendar, **SMOOTHING)
 
 
+def test_a_short_history_of_slow_sellers_shows_no_easter():
+    months = pd.date_range("2015-01-01", periods=30, freq="MS")
+    sold = np.random.default_rng([0, 12, 30, 2]).poisson(0.3, 360)  # one repeats a year exactly
+    series = np.arange(12).repeat(30)
+    X = pd.DataFrame({"unique_id": series, "store": series % 3, "ds": np.tile(months, 12)})
+    model = sh.HierarchicalForecaster(levels=[[], ["store"]], horizon=1, **SMOOTHING).fit(X, sold)
+    assert model.effects_.empty
+    assert model.forecast().forecast[0] == pytest.approx(12 * 0.3, rel=0.4)
+
+
 def test_one_good_march_before_an_early_easter_is_not_easter():
     months = pd.date_range("1998-01-01", "2001-12-01", freq="MS")  # Easter was early in 1999 alone
     frame = table(

@@ -52,6 +52,15 @@ def test_the_evidence_is_that_of_a_poisson_regression_with_an_intercept_for_each
     assert_allclose(found.score[0], x.T @ (weight * (y - mean)), atol=1e-3)
 
 
+@given(seeds)
+def test_overlapping_terms_of_a_series_without_noise_have_no_negative_information(seed):
+    rng, strata = np.random.default_rng(seed), Strata.nearby(calendar("W"), 29)
+    x = (rng.random((1, 4, 1)) * rng.normal(size=29)).astype(np.float32)
+    exact = Comparison(strata, np.ones((1, 29)), np.zeros((1, 29)))
+    information = exact.evidence(strata.gather(x), exact.dispersion()).information
+    assert np.linalg.eigvalsh(information).min() > -1e-6
+
+
 def test_one_large_series_has_the_effects_of_a_poisson_regression():
     rng, stratum = np.random.default_rng(0), np.arange(96) // 8
     X = pd.DataFrame(
