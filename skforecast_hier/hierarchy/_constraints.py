@@ -20,28 +20,31 @@ def coherence_constraints(aggregation: sparse.csr_array, level: Ints) -> sparse.
     The sums are exact, so a coincidence has a chance of one in 2**30 for each of two draws.
     """
     n_aggregates, n_series = aggregation.shape
-    level = level[:n_aggregates]
-    sizes = np.bincount(level)
-    rank = np.argsort(np.argsort(sizes, kind="stable"))
-    probe = np.random.default_rng(0).integers(2**30, size=(n_series, 2)).astype(np.float64)
-    sums = aggregation @ probe
+    fineness = _fineness(level[:n_aggregates])
+    shape = n_aggregates, fineness.max(initial=0) + 1
     # A node can only be a child of the aggregates that hold one of its series, such as its first.
-    links = aggregation.tocsc()[:, aggregation.indices[aggregation.indptr[:-1]]]
-    parent, child = links.indices, np.repeat(np.arange(n_aggregates), np.diff(links.indptr))
-    n_tried, rank = min(len(sizes), _LEVELS_TRIED), rank[level].astype(np.int32)
-    tried = rank - (len(sizes) - n_tried)  # it is negative for the levels that are too coarse
-    links_tried = np.flatnonzero((rank[parent] < rank[child]) & (tried[child] >= 0))
-    parent, child, weight = parent[links_tried], child[links_tried], links.data[links_tried]
-    pair = parent.astype(np.intp) * n_tried + tried[child]
-    adds_up = np.ones((n_aggregates, n_tried + 1), dtype=bool)  # the last stands for the series
-    for own in sums.T:
-        found = np.bincount(pair, weight * own[child], n_aggregates * n_tried)
-        adds_up[:, :-1] &= found.reshape(n_aggregates, n_tried) == own[:, None]
-    chosen = adds_up.argmax(axis=1)
-    kept, pending = chosen[parent] == tried[child], chosen == n_tried
-    direct = aggregation[pending].tocoo()
-    own = np.arange(n_aggregates)
-    rows = np.concatenate([own, parent[kept], own[pending][direct.row]], dtype=np.int32)
-    columns = np.concatenate([own, child[kept], n_aggregates + direct.col], dtype=np.int32)
-    values = -np.concatenate([-np.ones(n_aggregates), weight[kept], direct.data])
-    return sparse.csr_array((values, (rows, columns)), (n_aggregates, n_aggregates + n_series))
+    links = aggregation[:, aggregation.indices[aggregation.indptr[:-1]]]
+    link_level = fineness.take(links.indices)
+
+    adds_up = np.arange(shape[1]) > fineness[:, None]  # only finer levels can be children
+    for draw in np.random.default_rng(0).integers(2**30, size=(2, n_series)):
+        sums = aggregation @ draw.astype(np.float64)
+        parts = links.data * sums.take(links.indices)
+        by_level = sparse.csr_array((parts, link_level, links.indptr), shape).toarray()
+        adds_up &= by_level == sums[:, None]
+
+    has_children = adds_up.any(axis=1)
+    chosen = np.where(has_children, adds_up.argmax(axis=1), -1).astype(np.int32)
+    links.data *= link_level == chosen.repeat(np.diff(links.indptr))
+    on_aggregates = sparse.eye_array(n_aggregates, format="csr") - links
+    on_series = sparse.diags_array(has_children - 1.0, format="csr") @ aggregation
+    constraints = sparse.hstack([on_aggregates, on_series], format="csr")
+    constraints.sort_indices()  # or SciPy might do so later, while threads share the matrix
+    return constraints
+
+
+def _fineness(level: Ints) -> Ints:
+    """Rank each node's level by its number of nodes. The levels too coarse to try all get 0."""
+    rank = np.argsort(np.argsort(np.bincount(level), kind="stable"))
+    n_too_coarse = max(len(rank) - 1 - _LEVELS_TRIED, 0)
+    return (rank - n_too_coarse).clip(0).astype(np.int32)[level]
