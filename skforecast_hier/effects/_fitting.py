@@ -15,6 +15,7 @@ from skforecast_hier.effects._holidays import easter_terms, holiday_terms
 from skforecast_hier.effects._pooling import Evidence, first_variances, pool, within_signs
 from skforecast_hier.effects._prices import likely_price
 from skforecast_hier.effects._siblings import declared_siblings, find_siblings
+from skforecast_hier.effects._strata import standing_orders
 from skforecast_hier.effects._terms import Columns, TermSet
 from skforecast_hier.sales._holidays import Holidays
 
@@ -104,6 +105,7 @@ class _Backfitting:
         self.tolerance = np.interp(panel.sales.size, _TOLERANCE_CELLS, _TOLERANCES)
         self.contrasts: dict[tuple[bool, bool], Contrast] = {}
         self.groupings = sorted(panel.keys.groupings(), key=np.max)
+        self.standing_orders = standing_orders(panel.sales)
         self._log_factor = np.zeros(panel.sales.shape, dtype=np.float32)
         self._unapplied: list[tuple[Columns, Floats]] = []
         self._measured: set[Contrast] = set()
@@ -220,6 +222,7 @@ class _Backfitting:
         change = within_signs(pooled.coefficients, evidence.information, signs) - before
         change /= np.hypot(1, damping * np.abs(change).max(axis=1, keepdims=True))
         after = terms.bounded(before + change).astype(np.float32)
+        after[self.standing_orders] = 0  # they do not respond as their groups do
         self.sets[number] = FittedSet(terms, pooled._replace(coefficients=after))
         self._apply(columns, after - before)
         return float(np.sqrt(np.mean(np.abs(after - before).max(axis=1) ** 2)))

@@ -26,6 +26,8 @@ from skforecast_hier.effects._pooling import Evidence
 _LENGTH = 8
 #: A stratum's weight halves in this many years, as shoppers' responses drift.
 _HALF_LIFE = 1
+#: Shoppers do not buy the same amount in this many periods by chance.
+_STANDING_PERIODS = 2 * _LENGTH
 
 
 class Strata(NamedTuple):
@@ -99,7 +101,8 @@ class Comparison:
         hidden: Mask | None = None,
         slope: Floats | None = None,
     ) -> None:
-        self.strata, sold = strata, strata.gather(sales).astype(np.float32)
+        self.strata, self._sales = strata, sales
+        sold = strata.gather(sales).astype(np.float32)
         exposure = strata.gather(log_exposure)
         unobserved = np.isnan(sold + exposure) | (strata.periods < 0)
         if hidden is not None:
@@ -117,11 +120,16 @@ class Comparison:
         return self.expected * (1 - self.share)
 
     def dispersion(self) -> Floats:
-        """Give each series' variance over its mean, by Pearson's estimate. It is 1 for Poisson."""
+        """Give each series' variance over its mean, by Pearson's estimate. It is 1 for Poisson.
+
+        It is infinite, which gives a series no say, where there is no noise to measure. Sales that
+        never vary would otherwise pass for exact proof that nothing has an effect.
+        """
         squares = (self.residual**2).sum(axis=1) @ self.strata.weight
         poisson = self.variance.sum(axis=1) @ self.strata.weight
         least = 1e-6 * self.expected.max(axis=(1, 2))
-        return np.where(poisson > least, np.maximum(ratio(squares, poisson, 0), least), np.inf)
+        is_measured = (poisson > least) & _varies(self._sales)
+        return np.where(is_measured, np.maximum(ratio(squares, poisson, 0), least), np.inf)
 
     def evidence(self, values: Floats, dispersion: Floats) -> Evidence:
         """Give each series' information matrix and score, for the gathered `values` of k terms.
@@ -141,3 +149,14 @@ class Comparison:
         # In single precision, a series without noise gets negative information where terms overlap.
         centred = centred.astype(np.float64)
         return Evidence(centred @ centred.mT, score[..., 0])
+
+
+def standing_orders(sales: Floats) -> Ints:
+    """Find the series that have long sold the same amount in every period, whatever was on."""
+    steady = np.flatnonzero(~_varies(sales))
+    return steady[(~np.isnan(sales[steady])).sum(axis=1) >= _STANDING_PERIODS]
+
+
+def _varies(sales: Floats) -> Mask:
+    most = np.fmax.reduce(sales, axis=1, initial=np.nan)
+    return np.asarray(most > np.fmin.reduce(sales, axis=1, initial=np.nan))

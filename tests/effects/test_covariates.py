@@ -63,6 +63,19 @@ def test_slow_sellers_share_one_lift_and_a_large_one_keeps_its_own():
     assert found.promo.iloc[-1] == pytest.approx(1, abs=0.02)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("age", "own_lift"), [(3, 2), (124, 1)], ids=["launch", "standing order"])
+def test_sales_that_never_vary_do_not_hide_the_lift_of_slow_sellers(age, own_lift, seed):
+    promo = flags(0.2, (32, 124), seed)
+    promo[:2, -2] = 1
+    frame = table(0.5 * 2**promo, n_series=32, seed=seed + 10, promo=promo)
+    is_steady = frame.unique_id < "s002"
+    frame.loc[is_steady, "y"] = 10.0 * (frame.ds >= WEEKS[-age])
+    found = responses(known_effects(frame)).promo
+    assert found.iloc[2:].mean() == pytest.approx(2, rel=0.1)
+    assert_allclose(found.iloc[:2], own_lift, rtol=0.15)
+
+
 def test_the_factors_of_past_and_future_rows():
     past, future = PROMOTED.query("ds < '2023-01-01'"), PROMOTED.query("ds >= '2023-01-01'")
     model = known_effects(past)

@@ -57,7 +57,7 @@ def test_overlapping_terms_of_a_series_without_noise_have_no_negative_informatio
     rng, strata = np.random.default_rng(seed), Strata.nearby(calendar("W"), 29)
     x = (rng.random((1, 4, 1)) * rng.normal(size=29)).astype(np.float32)
     exact = Comparison(strata, np.ones((1, 29)), np.zeros((1, 29)))
-    information = exact.evidence(strata.gather(x), exact.dispersion()).information
+    information = exact.evidence(strata.gather(x), np.array([1e-6])).information
     assert np.linalg.eigvalsh(information).min() > -1e-6
 
 
